@@ -1,0 +1,1 @@
+"""From raw draws to aligned fits, and from fits to a verdict."""

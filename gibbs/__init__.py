@@ -1,0 +1,1 @@
+"""The Gibbs engine: trajectories are drawn by forward filtering and backward sampling."""

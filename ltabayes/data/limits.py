@@ -1,0 +1,7 @@
+"""Sizes past which input is refused at once. Each lies far above real use."""
+
+MAX_STATES = 50
+MAX_LEVELS = 200
+MAX_WAVES = 100_000
+MAX_CELLS = 500_000_000  # rows x waves x items
+MAX_PARAMETERS = 20_000

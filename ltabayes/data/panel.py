@@ -1,0 +1,117 @@
+"""A panel survey as the models see it: arrays of codes, with the user's labels beside them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Item:
+    """A categorical question. `ordered` says that its levels run from low to high."""
+
+    name: str
+    levels: tuple[str, ...]
+    ordered: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    """A predictor, as floats of shape (row, wave) with NaN for missing.
+
+    A fixed covariate repeats its value at every wave. A categorical one holds positions in
+    `levels`; a numeric one has no levels.
+    """
+
+    name: str
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Panel:
+    """People's answers over waves. `read_panel` and `simulate` make one.
+
+    Attributes
+    ----------
+    answers : int16 array (row, wave, item)
+        Positions in each item's levels, or -1 where there is no answer.
+    items : tuple of Item
+        The categorical items.
+    measures : float array (row, wave, measure)
+        Answers to the continuous items, or NaN where there is none.
+    continuous : tuple of str
+        The names of the continuous items.
+    waves : tuple of str
+        The waves' labels, in time order.
+    ids : array (row,)
+        The user's ids, as integers or text; row numbers from 1 where the file has none.
+    frequency : int64 array (row,)
+        How many people each row stands for.
+    covariates : tuple of Covariate
+    times : tuple of float
+        When the waves took place, where their labels tell; otherwise empty.
+    notes : tuple of str
+        What the reader assumed or left out. They name no person.
+    """
+
+    answers: np.ndarray
+    items: tuple[Item, ...]
+    measures: np.ndarray
+    continuous: tuple[str, ...] = ()
+    waves: tuple[str, ...]
+    ids: np.ndarray
+    frequency: np.ndarray
+    covariates: tuple[Covariate, ...] = ()
+    times: tuple[float, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def n_people(self) -> int:
+        """The number of people, frequencies counted."""
+        return int(self.frequency.sum())
+
+    @property
+    def n_waves(self) -> int:
+        """The number of waves."""
+        return len(self.waves)
+
+    @property
+    def item_names(self) -> tuple[str, ...]:
+        """The categorical items' names, then the continuous ones'."""
+        return tuple(item.name for item in self.items) + self.continuous
+
+    @property
+    def responses(self) -> tuple[str, ...]:
+        """Every ``"item=level"``, in the order of the last axis of `delta`."""
+        return tuple(f"{item.name}={level}" for item in self.items for level in item.levels)
+
+    @property
+    def response_slices(self) -> tuple[slice, ...]:
+        """Where each categorical item lies in `responses`."""
+        edges = np.cumsum([0] + [len(item.levels) for item in self.items]).tolist()
+        return tuple(map(slice, edges[:-1], edges[1:]))
+
+    @property
+    def person_rows(self) -> np.ndarray:
+        """The row of each person, (person,): a row of frequency 3 appears three times."""
+        return np.repeat(np.arange(len(self.frequency)), self.frequency)
+
+    @property
+    def last_wave(self) -> np.ndarray:
+        """The position of each row's last wave with an answer, (row,); -1 if there is none."""
+        answered = (self.answers != MISSING).any(axis=2) | ~np.isnan(self.measures).all(axis=2)
+        last = self.n_waves - 1 - answered[:, ::-1].argmax(axis=1)
+        return np.where(answered.any(axis=1), last, -1)
+
+    def take(self, rows: np.ndarray) -> "Panel":
+        """The panel of the given rows, chosen by position or by mask."""
+        return replace(
+            self,
+            answers=self.answers[rows],
+            measures=self.measures[rows],
+            ids=self.ids[rows],
+            frequency=self.frequency[rows],
+            covariates=tuple(replace(c, values=c.values[rows]) for c in self.covariates),
+        )

@@ -1,0 +1,1 @@
+"""What can be computed exactly at given parameters: forward-backward, Viterbi and EM."""

@@ -1,0 +1,1 @@
+"""From a fit to tables, checks, plots and the report."""

@@ -1,0 +1,1 @@
+"""The PyMC engine: trajectories are summed out by a forward-algorithm scan."""
