@@ -1,0 +1,57 @@
+"""People who answered alike have the same likelihood, so it is computed once for them all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """The distinct histories of a panel, in an order that does not depend on its row order.
+
+    Attributes
+    ----------
+    rows : int array (history,)
+        A panel row that has each history.
+    frequency : int array (history,)
+        How many people have it.
+    of_row : int array (row,)
+        The history of each panel row.
+    """
+
+    rows: np.ndarray
+    frequency: np.ndarray
+    of_row: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def distinct_rows(*arrays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find the distinct rows of arrays that share their first axis. NaN equals NaN.
+
+    Returns
+    -------
+    rows : int array (distinct,)
+        The first row of each kind.
+    kind : int array (row,)
+        The kind of each row.
+    """
+    n_rows = len(arrays[0])
+    parts = [
+        np.ascontiguousarray(array).reshape(n_rows, -1).view(np.uint8)
+        for array in arrays
+        if array.size
+    ]
+    if not parts:
+        return np.arange(min(n_rows, 1)), np.zeros(n_rows, dtype=np.intp)
+    packed = np.hstack(parts)
+    keys = packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
+    _, rows, kind = np.unique(keys, return_index=True, return_inverse=True)
+    return rows, kind
+
+
+def distinct_histories(frequency: np.ndarray, *arrays: np.ndarray) -> Histories:
+    """Pool the rows that are alike in every one of `arrays`."""
+    rows, of_row = distinct_rows(*arrays)
+    return Histories(rows, np.bincount(of_row, weights=frequency).astype(np.int64), of_row)
