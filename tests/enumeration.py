@@ -1,4 +1,4 @@
-"""The model's definition, written as a list of all paths. It shares no arithmetic with the package."""
+"""The model as a list of all paths. It shares no arithmetic with the package."""
 
 import itertools
 
@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 
 def joint_probabilities(model, values, row):
-    """P(stayer, trait, path, answers) for one panel row, as {(stayer, trait, path): probability}."""
+    """P(stayer, trait, path, answers) for one panel row, keyed by (stayer, trait, path)."""
     panel, design, states = model.panel, model.design, range(model.states)
 
     def pick(name, **where):
