@@ -54,6 +54,8 @@ class Panel:
         When the waves took place, where their labels tell; otherwise empty.
     notes : tuple of str
         What the reader assumed or left out. They name no person.
+    blanked : tuple of (str, int)
+        For each column that held missing codes, its name and the number of such cells.
     """
 
     answers: np.ndarray
@@ -66,6 +68,12 @@ class Panel:
     covariates: tuple[Covariate, ...] = ()
     times: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
+    blanked: tuple[tuple[str, int], ...] = ()
+
+    def __repr__(self) -> str:
+        from ltabayes.data.describe import describe_panel  # which imports this module
+
+        return describe_panel(self)
 
     @property
     def n_people(self) -> int:
@@ -105,13 +113,13 @@ class Panel:
         last = self.n_waves - 1 - answered[:, ::-1].argmax(axis=1)
         return np.where(answered.any(axis=1), last, -1)
 
-    def take(self, rows: np.ndarray) -> "Panel":
-        """The panel of the given rows, chosen by position or by mask."""
+    def take(self, rows: np.ndarray, frequency: np.ndarray | None = None) -> "Panel":
+        """The panel of the given rows, by position or by mask; `frequency` replaces theirs."""
         return replace(
             self,
             answers=self.answers[rows],
             measures=self.measures[rows],
             ids=self.ids[rows],
-            frequency=self.frequency[rows],
+            frequency=self.frequency[rows] if frequency is None else frequency,
             covariates=tuple(replace(c, values=c.values[rows]) for c in self.covariates),
         )

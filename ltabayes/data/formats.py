@@ -1,0 +1,246 @@
+"""From a file of any format, or a data frame, to a `Table`. A library reads each format."""
+
+import codecs
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ltabayes.data.delimited import read_delimited
+from ltabayes.data.errors import InputError, nearest_hint
+from ltabayes.data.limits import MAX_FILE_BYTES
+from ltabayes.data.table import (
+    TOP_ROWS,
+    Table,
+    Wanted,
+    check_names,
+    column_names,
+    header_position,
+    typed_table,
+)
+from ltabayes.data.values import as_value, clean, name_key, show
+
+_SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_R_FILES = {".rds", ".rda", ".rdata"}
+_ARROW_FILES = {
+    ".parquet": pd.read_parquet,
+    ".pq": pd.read_parquet,
+    ".feather": pd.read_feather,
+    ".arrow": pd.read_feather,
+}
+_READSTAT_FILES = {
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".dta": "read_dta",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+
+
+def load_table(
+    source: Any,
+    *,
+    names: Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    wanted: Wanted = lambda name: False,
+) -> Table:
+    """Load a path, an open text file or a data frame. `wanted` helps to find the header."""
+    if isinstance(source, str | os.PathLike):
+        table = _read_file(Path(source).expanduser(), names, sheet, encoding, wanted)
+    elif hasattr(source, "read"):
+        content = source.read()
+        text = content if isinstance(content, str) else _decode(content, encoding)
+        table = read_delimited(text.removeprefix("\ufeff"), names, wanted)
+    else:
+        table = _frame_table(_as_frame(source))
+    if names is not None:
+        check_names(names, len(table.names))
+        renamed = dict(zip(table.names, column_names(names), strict=True))
+        table = replace(
+            table,
+            names=column_names(names),
+            value_labels={renamed[old]: new for old, new in table.value_labels.items()},
+            missing_ranges={renamed[old]: new for old, new in table.missing_ranges.items()},
+        )
+    if table.frame.empty:
+        raise InputError("The table has no rows of data.")
+    return table
+
+
+def _read_file(
+    path: Path,
+    names: Sequence[str] | None,
+    sheet: str | None,
+    encoding: str | None,
+    wanted: Wanted,
+) -> Table:
+    suffix = path.suffix.lower()
+    try:
+        _check_file(path)
+        # The libraries warn of styles and classes, which have no bearing on the answers.
+        with warnings.catch_warnings(action="ignore"):
+            if suffix in _SPREADSHEETS:
+                return _choose(_read_sheets(path, names, wanted), sheet, wanted)
+            if suffix in _R_FILES:
+                return _choose(_read_r(path, encoding), sheet, wanted)
+            if suffix in _READSTAT_FILES:
+                return _read_labelled(path, encoding)
+        if suffix in _ARROW_FILES:
+            return _frame_table(_ARROW_FILES[suffix](path))
+        with pa.input_stream(path) as stream:  # unpacks .gz and .bz2
+            return read_delimited(_decode(stream.read(), encoding), names, wanted)
+    except InputError:
+        raise
+    except Exception as error:  # each library has exceptions of its own for a damaged file
+        raise InputError(
+            f"Cannot read {path.name!r} as a {suffix or 'text'} file ({clean(str(error))[:200]}). "
+            "Check that it is whole, readable, and in the format that its extension names."
+        ) from error
+
+
+def _check_file(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"'{path}' is a folder. Name the data file in it.")
+    if not path.exists():
+        hint = nearest_hint(path.name, (other.name for other in path.parent.glob("*")))
+        raise InputError(f"There is no file '{path}'. {hint if '?' in hint else 'Check the path.'}")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path.name!r} is larger than the limit of {MAX_FILE_BYTES:,} bytes. "
+            "Save only the columns that you need."
+        )
+    if path.stat().st_size == 0:
+        raise InputError(f"The file {path.name!r} is empty.")
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    try:
+        return codecs.decode(content, encoding or "utf-8").removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"The file is not {encoding or 'UTF-8'} text ({error}). Save it as 'CSV UTF-8', or "
+            "name its encoding: encoding='cp1252' (--encoding cp1252) for Excel's CSV in Western "
+            "Europe and the Americas, 'utf-16' for its 'Unicode text'."
+        ) from None
+
+
+def _as_frame(source: Any) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        return pd.DataFrame(source)
+    if hasattr(source, "collect_schema") and hasattr(source, "to_pandas"):  # Polars
+        frame = source.to_pandas()
+        for name, dtype in source.schema.items():
+            if str(dtype).startswith("Enum"):
+                frame[name] = frame[name].cat.set_categories(dtype.categories, ordered=True)
+            elif str(dtype).startswith("Categorical"):  # in order of appearance, which is no order
+                frame[name] = frame[name].astype(object)
+            elif dtype.is_integer() and source[name].has_nulls():  # floats would round long ids
+                frame[name] = source[name].to_pandas(use_pyarrow_extension_array=True)
+        return frame
+    raise InputError(
+        f"Cannot read a {type(source).__name__}. Give a path, a pandas or Polars DataFrame, or a "
+        "NumPy array of shape (people, waves, items)."
+    )
+
+
+def _frame_table(frame: pd.DataFrame) -> Table:
+    """A frame's columns, and the named levels of its index, which often hold the id and wave."""
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels)
+    names = ["_".join(filter(None, column_names(n))) if isinstance(n, tuple) else n for n in frame]
+    return Table(column_names(names), frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+
+
+def _read_sheets(path: Path, names: Sequence[str] | None, wanted: Wanted) -> dict[str, Table]:
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
+    tables = {}
+    for title, cells in sheets.items():
+        if cells.empty:
+            continue
+        cells = cells.fillna("").set_axis(cells.index + 1)
+        top = [column_names(row) for row in cells.head(TOP_ROWS).to_numpy().tolist()]
+        if names is None:
+            header = header_position(top, wanted)
+            skipped = sum(map(any, top[:header]))
+            tables[title] = typed_table(top[header], cells.iloc[header + 1 :], skipped=skipped)
+        else:
+            repeats = list(map(name_key, top[0])) == list(map(name_key, names))
+            tables[title] = typed_table(
+                [""] * cells.shape[1], cells.iloc[int(repeats) :], skipped=0
+            )
+    return tables
+
+
+def _read_r(path: Path, encoding: str | None) -> dict[str, Table]:
+    import rdata
+
+    constructors = {
+        **rdata.conversion.DEFAULT_CLASS_MAP,
+        "Date": lambda days, attributes: pd.to_datetime(days, unit="D").array,
+    }
+    content = rdata.read_rds(
+        path, constructor_dict=constructors, default_encoding=encoding or "utf-8"
+    )
+    objects = content if isinstance(content, dict) else {path.stem: content}
+    return {
+        str(name): _frame_table(frame)
+        for name, frame in objects.items()
+        if isinstance(frame, pd.DataFrame)
+    }
+
+
+def _read_labelled(path: Path, encoding: str | None) -> Table:
+    """SPSS, Stata and SAS. The last two's special missing values (.a to .z) arrive as NaN."""
+    import pyreadstat
+
+    reader = _READSTAT_FILES[path.suffix.lower()]
+    options: dict[str, Any] = {"encoding": encoding} if encoding else {}
+    if reader == "read_sav":
+        options["user_missing"] = True
+    frame, details = getattr(pyreadstat, reader)(path, **options)
+    ranges = {
+        name: [
+            (as_value(run["lo"]), as_value(run["hi"]))
+            if isinstance(run["lo"], str)
+            else (run["lo"], run["hi"])
+            for run in runs
+        ]
+        for name, runs in details.missing_ranges.items()
+    }
+    return replace(
+        _frame_table(frame), value_labels=details.variable_value_labels, missing_ranges=ranges
+    )
+
+
+def _choose(tables: Mapping[str, Table], sheet: str | None, wanted: Wanted) -> Table:
+    """Of a workbook's sheets or an R file's data frames, the one that holds the user's columns."""
+    if not tables:
+        raise InputError("The file holds no table. Save the data as a sheet or a data frame.")
+    if sheet is not None:
+        for title, table in tables.items():
+            if name_key(title) == name_key(sheet):
+                return table
+        raise InputError(f"There is no sheet {sheet!r}. {nearest_hint(sheet, tables)}")
+    found = {title: sum(map(wanted, table.names)) for title, table in tables.items()}
+    best = [title for title in tables if found[title] == max(found.values())]
+    if len(best) > 1 and found[best[0]]:
+        raise InputError(
+            f"The columns are in each of {show(best)}. Choose one with sheet={best[0]!r} (--sheet)."
+        )
+    title = max(best, key=lambda title: tables[title].frame.size)
+    table = tables[title]
+    if others := [other for other in tables if other != title]:
+        return replace(table, notes=(f"Read {title!r}, and not {show(others)}.", *table.notes))
+    return table

@@ -1,0 +1,137 @@
+"""A file's rows and columns, whatever its format, before anything is made of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ltabayes.data.errors import InputError, nearest_hint
+from ltabayes.data.values import Value, as_text, as_value, clean, count, name_key, show
+
+# Tells whether the user asked for a column of this name.
+type Wanted = Callable[[str], bool]
+
+TOP_ROWS = 100  # where the header is looked for
+_TOTALS = {"total", "totals", "grand total", "sum"}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns, with what their file declares about them.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The names of `frame`'s columns, by position. They may repeat.
+    frame : DataFrame
+        Indexed by the row numbers that messages give.
+    value_labels : dict
+        By column, the label of each code.
+    missing_ranges : dict
+        By column, the lowest and highest code of each run that the file declares missing.
+    semicolons : bool
+        Whether semicolons part the columns, as they do where the comma is the decimal mark.
+    """
+
+    names: tuple[str, ...]
+    frame: pd.DataFrame
+    value_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)
+    missing_ranges: Mapping[str, Sequence[tuple[Value, Value]]] = field(default_factory=dict)
+    semicolons: bool = False
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name_key(name), []).append(position)
+        return positions
+
+    def __contains__(self, name: str) -> bool:
+        return name_key(name) in self._positions
+
+    def position(self, name: str) -> int:
+        """Where a column lies. Case counts only where it tells two columns apart."""
+        found = self._positions.get(name_key(name), [])
+        found = [at for at in found if self.names[at] == clean(name)] or found
+        if len(found) > 1:
+            raise InputError(
+                f"Columns {found[0] + 1} and {found[1] + 1} are both named {name!r}. Rename one."
+            )
+        if found:
+            return found[0]
+        hint = nearest_hint(name, filter(None, self.names))
+        if self.seems_headerless:
+            hint = (
+                f"The first row holds {show(map(as_value, self.names), 5)}: if the file has no "
+                f"header, name its {len(self.names)} columns with names= (--names)."
+            )
+        raise InputError(f"There is no column {name!r}. {hint}")
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self.frame.iloc[:, self.position(name)]
+
+    @property
+    def seems_headerless(self) -> bool:
+        """Whether the column names look like a row of data."""
+        return not any(
+            isinstance(as_value(name), str) and name not in ("", ".", "*", "NA")
+            for name in self.names
+        )
+
+    def row(self, position: int | np.integer) -> str:
+        """A row, as messages name it."""
+        return f"row {self.frame.index[position]}"
+
+
+def column_names(cells: Sequence[object] | pd.Index) -> tuple[str, ...]:
+    """A header's cells as names."""
+    return tuple(clean(as_text(cell)) for cell in cells)
+
+
+def header_position(rows: Sequence[Sequence[str]], wanted: Wanted) -> int:
+    """Which of the top rows is the header, titles and export details being above it."""
+    matches = [sum(map(wanted, set(row))) for row in rows]
+    if max(matches):
+        return int(np.argmax(matches))
+    filled = np.array([sum(bool(cell.strip()) for cell in row) for row in rows])
+    return int(np.argmax(filled > filled.max() * 0.6))
+
+
+def check_names(names: Sequence[str], width: int) -> None:
+    """Refuse `names` that would shift the columns."""
+    if len(names) != width:
+        raise InputError(
+            f"names= (--names) gives {count(len(names), 'name')}, but the data have "
+            f"{count(width, 'column')}. Name every column in order, unused ones too."
+        )
+
+
+def typed_table(
+    names: Sequence[str], body: pd.DataFrame, *, skipped: int, semicolons: bool = False
+) -> Table:
+    """The table of a text file or a sheet, less the rows that are there for the eye.
+
+    `body` holds the rows below the header, with "" in empty cells. `skipped` counts the rows of
+    text above the header.
+    """
+    notes = [f"Skipped {count(skipped, 'row')} above the header."] if skipped else []
+    empty = np.arange(len(body))
+    for position in range(body.shape[1]):
+        if empty.size:
+            empty = empty[body.iloc[empty, position].astype(str).str.strip().eq("").to_numpy()]
+    if empty.size:
+        body = body.drop(body.index[empty])
+    if len(body) > 2 and str(body.iat[1, 0]).startswith('{"ImportId"'):
+        body = body.iloc[2:]
+        notes.append("Skipped the two rows of Qualtrics details below the header.")
+    if len(body) > 1:
+        last = column_names(body.iloc[-1].tolist())
+        first = next((at for at, cell in enumerate(last) if cell), 0)
+        is_total = last[first].lower().rstrip(":") in _TOTALS
+        if is_total and body.iloc[:, first].eq(body.iat[-1, first]).sum() == 1:
+            body = body.iloc[:-1]
+            notes.append(f"Left out the last row, which is headed {last[first]!r}.")
+    return Table(column_names(names), body, semicolons=semicolons, notes=tuple(notes))

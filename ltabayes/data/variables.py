@@ -1,0 +1,99 @@
+"""An item or a covariate gathered from its columns, before it is coded."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ltabayes.data.cells import Column, blank_missing, read_column
+from ltabayes.data.layout import Layout
+from ltabayes.data.options import EVERY, Options
+from ltabayes.data.table import Table
+from ltabayes.data.values import Value, key
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A variable's cells by person and wave.
+
+    Attributes
+    ----------
+    grid : int array (person, wave)
+        Positions in `values`, which joins those of all the columns; -1 where there is no value.
+    frequency : int array (person,)
+    declared : dict or None
+        The levels that the user declared, as a label for each value.
+    """
+
+    name: str
+    columns: tuple[Column, ...]
+    grid: np.ndarray
+    frequency: np.ndarray
+    declared: dict[Value, str] | None
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Every column's distinct values, end to end."""
+        return np.concatenate([column.values for column in self.columns])
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """`values`, with NaN in place of text."""
+        return np.concatenate([column.numbers for column in self.columns])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each of `values` occurs, frequencies counted."""
+        weights = np.repeat(self.frequency, self.grid.shape[1])
+        return np.bincount(self.grid.ravel() + 1, weights, len(self.values) + 1)[1:]
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.columns)), [len(c.values) for c in self.columns])
+
+    def column_of(self, position: int | np.integer) -> Column:
+        """The column that one of `values` came from."""
+        return self.columns[self._owners[position]]
+
+    def file_label(self, position: int | np.integer) -> str:
+        """The label that the file gives one of `values`, or ""."""
+        return self.column_of(position).labels.get(key(self.values[position]), "")
+
+    def where(self, position: int | np.integer) -> str:
+        """The place of one of `values`, to open a message with."""
+        column = self.column_of(position).name
+        return f"Column {column!r}" + ("" if column == self.name else f" (of {self.name!r})")
+
+    def take(self, people: np.ndarray) -> "Variable":
+        """The variable for some of the people."""
+        return replace(self, grid=self.grid[people], frequency=self.frequency[people])
+
+
+def gather(
+    table: Table,
+    layout: Layout,
+    options: Options,
+    name: str,
+    declared: dict[Value, str] | None,
+) -> Variable:
+    """Read a variable's columns, blank their missing codes, and lay them out."""
+    sources = layout.items[name] if name in layout.items else layout.covariates[name]
+    answers = set(map(key, declared or ()))
+    shape = (len(layout.ids), len(layout.waves.keys))
+    grid = np.full(shape, -1, np.int32)
+    columns, offset = [], 0
+    for wave, source in enumerate(sources):
+        if source is None:
+            continue
+        codes = options.missing_codes(source, name, EVERY) or ()
+        column = blank_missing(read_column(table, source, options.decimal), table, codes, answers)
+        cells = np.where(column.rows < 0, -1, column.rows + offset)
+        if layout.rows is not None:
+            grid[:] = np.append(cells, -1)[layout.rows]
+        elif len(sources) == 1:
+            grid[:] = cells[:, None]
+        else:
+            grid[:, wave] = cells
+        columns.append(column)
+        offset += len(column.values)
+    return Variable(name, tuple(columns), grid, layout.frequency, declared)

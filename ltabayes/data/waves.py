@@ -1,0 +1,161 @@
+"""The order of the waves, and when they took place, from their labels."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltabayes.data.errors import InputError
+from ltabayes.data.limits import MAX_WAVES
+from ltabayes.data.values import Value, as_value, key, label, natural_key, show
+
+# Every reading of a date is tried, so that 01/02/2024 is never settled by a guess.
+_DAYS = [f"{day} {year}" for day in ("%d %m", "%m %d", "%d %b", "%b %d") for year in ("%Y", "%y")]
+_DATE_FORMATS = [
+    *(f"{day}{time}" for day in [*_DAYS, "%Y %m %d"] for time in ("", " %H:%M", " %H:%M:%S")),
+    *("%y %m %d", "%Y %m", "%m %Y", "%Y %b", "%b %Y", "%b %y", "%y %b", "%b %d", "%d %b"),
+]
+_MONTH = re.compile(
+    r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+)
+
+
+@dataclass(frozen=True)
+class Waves:
+    """Waves in time order: the key by which the data name each, its label, and its time."""
+
+    keys: tuple[Value, ...]
+    labels: tuple[str, ...]
+    times: tuple[float, ...] = ()
+
+
+def numbered_waves(number: int) -> Waves:
+    """Waves 1, 2, ... of which nothing else is known."""
+    check_wave_count(number)
+    keys = tuple(map(float, range(1, number + 1)))
+    return Waves(keys, tuple(map(label, keys)))
+
+
+def check_wave_count(number: int) -> None:
+    """Refuse more waves than the limit."""
+    if number > MAX_WAVES:
+        raise InputError(
+            f"The data have {number:,} waves, and the limit is {MAX_WAVES:,}. If these are the "
+            "times of visits, bin them into waves that people share."
+        )
+
+
+def declared_waves(declared: Mapping[Value, str]) -> Waves:
+    """The waves that the user listed, as a mapping from each one's value to its label."""
+    check_wave_count(len(declared))
+    labels = tuple(declared.values())
+    for values in (list(map(as_value, labels)), list(declared)):
+        order, times = _timeline(values)
+        if times and order == sorted(order):
+            return Waves(tuple(map(key, declared)), labels, times)
+    return Waves(tuple(map(key, declared)), labels)
+
+
+def natural_waves(found: Sequence[Value], where: str) -> Waves:
+    """Put numbers, dates or names such as ``w1`` ... ``w10`` in order, or refuse to guess."""
+    values = list({key(value): value for value in sorted(found, key=label)}.values())
+    check_wave_count(len(values))
+    order, times = _timeline(values)
+    if not order:
+        values.sort(key=natural_key)
+        raise InputError(
+            f"The order in time of the waves {show(values)} ({where}) cannot be told from their "
+            "labels. List them from first to last with waves=[...] (--waves)."
+        )
+    values = [values[at] for at in order]
+    return Waves(tuple(map(key, values)), tuple(map(label, values)), times)
+
+
+def relabelled_waves(found: Sequence[Value], declared: Mapping[Value, str], where: str) -> Waves:
+    """The waves in their natural order, under labels that share no value with the data."""
+    keys = natural_waves(found, where).keys
+    waves = declared_waves(declared)
+    return Waves(keys, waves.labels, waves.times)
+
+
+def only_labels(found: Sequence[Value], declared: Mapping[Value, str]) -> bool:
+    """Whether `declared` gives each wave a new name, and does not list the data's own."""
+    keys = set(map(key, found))
+    return len(keys) == len(declared) and keys.isdisjoint(map(key, declared))
+
+
+def _timeline(values: Sequence[Value]) -> tuple[list[int], tuple[float, ...]]:
+    """The positions of distinct values in time order, and their times. Either may be empty."""
+    if len(values) == 1:
+        return [0], ()
+    texts = [label(value).casefold() for value in values]
+    if readings := _dates(texts):
+        orders = {tuple(dates.argsort().tolist()) for dates in readings}
+        times = {_elapsed(dates.sort_values()) for dates in readings}
+        if len(orders) > 1:
+            return [], ()
+        return list(orders.pop()), times.pop() if len(times) == 1 else ()
+    if not any(isinstance(value, str) for value in values):
+        return _by_number(np.array(values))
+
+    number = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+    if len({re.sub(r"[ _]", "", number.sub("#", text)) for text in texts}) > 1:
+        return [], ()
+    numbers = np.array([number.findall(text) for text in texts], float)
+    numbers = numbers[:, (numbers != numbers[0]).any(axis=0)]
+    if numbers.shape[1] == 1:
+        return _by_number(numbers[:, 0])
+    years = ((numbers >= 1800) & (numbers <= 2200)).all(axis=0)
+    if numbers.shape[1] == 2 and years.any():  # 2020Q1, Q1 2020, 2019/20
+        year = int(years.argmax())
+        return np.lexsort((numbers[:, 1 - year], numbers[:, year])).tolist(), ()
+    return [], ()
+
+
+def _by_number(numbers: np.ndarray) -> tuple[list[int], tuple[float, ...]]:
+    times = np.sort(numbers)
+    steps = np.diff(times)
+    # 98, 03 and 08 could be years, which start again at 00.
+    two_digits = times[0] >= 0 and 80 <= times[-1] <= 99 and (times % 1 == 0).all()
+    wraps = two_digits and steps.max() >= 50 and 100 - times[-1] + times[0] <= 20
+    if wraps or not steps.all():
+        return [], ()
+    return numbers.argsort().tolist(), tuple(times.tolist())
+
+
+def _dates(texts: list[str]) -> list[pd.DatetimeIndex]:
+    """Every way to read all the texts as distinct dates."""
+    if all(re.fullmatch(r"(19|20)\d{4}(\d\d)?", text) for text in texts):
+        texts = [f"{text[:4]}-{text[4:6]}-{text[6:] or '01'}" for text in texts]
+    if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
+        iso = [text.upper() for text in texts]
+        readings = [pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True)]
+    elif any(isinstance(as_value(text), float) for text in texts):
+        return []
+    else:
+        words = [" ".join(re.findall(r"[0-9:]+|[^\W\d_]+", text)) for text in texts]
+        words = [_MONTH.sub(r"\1", text) for text in words]
+        readings = [
+            _strict_dates(words, pattern)
+            for pattern in _DATE_FORMATS
+            if not _strict_dates(words[:1], pattern).hasnans
+        ]
+    return [dates for dates in readings if not dates.hasnans and dates.is_unique]
+
+
+def _strict_dates(texts: list[str], pattern: str) -> pd.DatetimeIndex:
+    if "%y" not in pattern.lower():  # a leap year, so that 29 February exists
+        texts, pattern = [f"{text} 2000" for text in texts], f"{pattern} %Y"
+    return pd.to_datetime(texts, format=pattern, errors="coerce")
+
+
+def _elapsed(dates: pd.DatetimeIndex) -> tuple[float, ...]:
+    """Time since the first date: in calendar months where the dates keep to them, else in days."""
+    months = np.array(dates.year * 12 + dates.month, float)
+    same_day = dates.day.max() - dates.day.min() <= 3
+    if same_day and np.diff(months).all():
+        return tuple((months - months[0]).tolist())
+    return tuple(((dates - dates[0]) / pd.Timedelta(days=1)).tolist())

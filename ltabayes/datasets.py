@@ -1,0 +1,5 @@
+"""Published panels, as `lta.datasets`."""
+
+from ltabayes.data.datasets import marijuana
+
+__all__ = ["marijuana"]
