@@ -10,11 +10,13 @@ def level_weights(model: LTA) -> Values:
     """Weights w for which a state's mean level is w["delta"] · delta + w["mu"] · mu.
 
     Every item counts alike: a categorical one runs from 0 at its first level to 1 at its last,
-    and four standard deviations of a continuous one span as much.
+    and four standard deviations of a continuous one span as much. Unordered items do not count.
     """
     panel = model.panel
     spans = {
-        "delta": [step for item in panel.items for step in np.linspace(0, 1, len(item.levels))],
+        "delta": [
+            step for item in panel.items for step in np.linspace(0, item.ordered, len(item.levels))
+        ],
         "mu": [1 / (4 * sd) for _, sd in model.design.scaling["measure"].values()],
     }
     return {name: np.array(span) / len(panel.item_names) for name, span in spans.items() if span}

@@ -75,7 +75,7 @@ def simulate(
 def replicate(model: LTA, values: Values, rng: np.random.Generator) -> tuple[Panel, np.ndarray]:
     """`simulate` for values that are known to be valid."""
     rows = model.panel.person_rows
-    panel, design = model.panel.take(rows), model.design.take(rows)
+    panel, design = model.panel.take(rows, np.ones_like(rows)), model.design.take(rows)
     states = _draw_states(model, values, design, rng)
     slot = blocks.measurement_slot(model, design.group[:, None], np.arange(panel.n_waves))
 
@@ -93,8 +93,7 @@ def replicate(model: LTA, values: Values, rng: np.random.Generator) -> tuple[Pan
     if panel.continuous:
         mu, sigma = (blocks.by_slot(model, values, name)[slot, states] for name in ("mu", "sigma"))
         measures = np.where(np.isnan(measures), np.nan, rng.normal(mu, sigma))
-    ones = np.ones(len(rows), dtype=np.int64)
-    return replace(panel, answers=answers, measures=measures, frequency=ones), states
+    return replace(panel, answers=answers, measures=measures), states
 
 
 def _draw_categories(chance: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,25 @@
+"""How the numerical kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Kernels work in arrays that their callers own. Without numba's reference counting (`_nrt`) they
+# compile faster, and threads that read the same arrays do not fight over the counts.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that Python calls. It is cached on disk, and frees other threads."""
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def inner[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function for kernels to call."""
+    return numba.extending.register_jitable(**_OPTIONS)(function)
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Like `inner`, but copied into each caller, where constant arguments unroll its loops."""
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)

@@ -1,0 +1,157 @@
+"""The relabellings of the states that leave a model's posterior unchanged.
+
+A relabelling is an array `order` (..., slot, state): new state k is old state ``order[k]``.
+Usually one labelling serves the whole model, so there is one slot. A wave or a group has its own
+when nothing ties its labels to the others'.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from ltabayes.data.errors import InputError
+from ltabayes.data.histories import distinct_rows
+from ltabayes.spec.model import LTA
+from ltabayes.spec.variables import STATE_DIMS, Values, varying_items
+
+MAX_PATTERNS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetry:
+    """What a model permits.
+
+    Attributes
+    ----------
+    by : "wave", "group" or None
+        What the slots are.
+    patterns : list of bool arrays (pattern, new state, old state), one for each slot
+        A relabelling is permitted if it stays within the True entries of one pattern.
+    mirror : bool
+        All the loadings may change sign together.
+    """
+
+    by: str | None
+    patterns: list[np.ndarray]
+    mirror: bool
+
+
+def find_symmetry(model: LTA) -> Symmetry:
+    """Derive the permitted relabellings from the model's blocks and priors."""
+    mirror = model.random_intercept and not model.prior["loading"].mean.any()
+    if model.ordered:
+        return Symmetry(None, [np.eye(model.states, dtype=bool)[None]], mirror)
+    if by := _untied(model):
+        patterns = [_patterns(_colours(model, by, slot)) for slot in range(len(model.coords[by]))]
+        if any(pattern.sum() > model.states for pattern in patterns):
+            return Symmetry(by, patterns, mirror)
+    return Symmetry(None, [_patterns(_colours(model, None, 0))], mirror)
+
+
+def _untied(model: LTA) -> str | None:
+    """Whether waves or groups share no parameter that has a state axis."""
+    if set(varying_items(model)) != set(model.panel.item_names):
+        return None
+    if model.measurement == "by_group":
+        return None if model.initial_covariates or model.transition_covariates else "group"
+    one_matrix_twice = model.transitions == "constant" and model.panel.n_waves > 2
+    staying_is_special = model.stayers or (
+        model.transition_covariates and model.transition_effects == "by_origin"
+    )
+    return None if one_matrix_twice or staying_is_special else "wave"
+
+
+def _colours(model: LTA, by: str | None, slot: int) -> np.ndarray:
+    """A code for each pair of states (and each state, on the diagonal): equal for equal priors."""
+    states = model.states
+    own, pair = [np.zeros((states, 1))], [np.zeros((states**2, 1))]
+    for name, prior in model.prior.items():
+        for array in prior:
+            dims = model.variables[name].dims
+            axes = [axis for axis, dim in enumerate(dims) if dim in STATE_DIMS]
+            if by is None and len(axes) == 2:
+                pair.append(np.moveaxis(array, axes, [0, 1]).reshape(states**2, -1))
+            elif by is None and axes:
+                own.append(np.moveaxis(array, axes[0], 0).reshape(states, -1))
+            elif by == "group" and axes:
+                within = np.moveaxis(array, [0, *axes], range(len(axes) + 1))[slot]
+                (pair if len(axes) == 2 else own).append(within.reshape(states ** len(axes), -1))
+            else:
+                for axis in axes:
+                    along, slots = _slots(model, dims, dims[axis], by)
+                    if slot in slots:
+                        within = (
+                            array.take([slots.index(slot)], dims.index(along)) if along else array
+                        )
+                        own.append(np.moveaxis(within, axis, 0).reshape(states, -1))
+    codes = distinct_rows(*pair)[1].reshape(states, states)
+    codes[np.diag_indices(states)] = -1 - distinct_rows(*own, codes.diagonal())[1]
+    return codes
+
+
+def _patterns(colours: np.ndarray) -> np.ndarray:
+    """The symmetries of a coloured graph: classes of twins, and the ways to exchange classes."""
+
+    def alike(these: list[int], those: list[int]) -> bool:
+        return np.array_equal(colours[np.ix_(these, these)], colours[np.ix_(those, those)])
+
+    states = list(range(len(colours)))
+    classes: list[list[int]] = []
+    for state in states:
+        for twins in classes:
+            swap = {state: twins[0], twins[0]: state}
+            if alike(states, [swap.get(other, other) for other in states]):
+                twins.append(state)
+                break
+        else:
+            classes.append([state])
+
+    def exchanges(images: list[list[int]]) -> Iterator[list[list[int]]]:
+        if len(images) == len(classes):
+            yield images
+            return
+        placed = [state for twins in classes[: len(images) + 1] for state in twins]
+        for image in classes:
+            if image not in images and alike(placed, [s for c in [*images, image] for s in c]):
+                yield from exchanges([*images, image])
+
+    found = list(islice(exchanges([]), MAX_PATTERNS + 1))
+    if len(found) > MAX_PATTERNS:
+        raise InputError(
+            f"These forbidden moves leave over {MAX_PATTERNS:,} ways to exchange blocks of states. "
+            "Pin the labels with ordered=True."
+        )
+    patterns = np.zeros((len(found), *colours.shape), dtype=bool)
+    for pattern, images in zip(patterns, found, strict=True):
+        for twins, image in zip(classes, images, strict=True):
+            pattern[np.ix_(twins, image)] = True
+    return patterns
+
+
+def _slots(
+    model: LTA, dims: tuple[str, ...], state_dim: str, by: str | None
+) -> tuple[str | None, list[int]]:
+    """The dimension along which a state axis changes slot, if any, and the slots that it takes."""
+    if by in dims:
+        return by, list(range(len(model.coords[by])))
+    if by != "wave" or state_dim == "state":
+        return None, [0]
+    first = int(state_dim == "to_state")
+    return "move" if "move" in dims else None, list(range(first, first + model.panel.n_waves - 1))
+
+
+def relabel(model: LTA, values: Values, order: np.ndarray, by: str | None = None) -> Values:
+    """Permute every state axis of every variable. `order` has the variables' leading axes."""
+    relabelled = {}
+    for name, array in values.items():
+        dims = model.variables[name].dims
+        for axis, dim in enumerate(dims):
+            if dim in STATE_DIMS:
+                along, slots = _slots(model, dims, dim, by)
+                shape = [len(model.coords[d]) if d in (along, dim) else 1 for d in dims]
+                index = order[..., slots, :].reshape(*order.shape[:-2], *shape)
+                array = np.take_along_axis(array, index, axis - len(dims))
+        relabelled[name] = array
+    return relabelled
