@@ -1,0 +1,127 @@
+"""Gibbs chains on threads: warm-up, then draws on demand."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from ltabayes.exact.modes import Mode
+from ltabayes.exact.trellis import Trellis
+from ltabayes.gibbs.sweep import Record, run_sweeps
+from ltabayes.gibbs.tuning import Tuning, retune, windows
+from ltabayes.spec.draws import Draws
+
+WARM_UP = 320
+PLAIN_WARM_UP = 2_000
+ROUND_SECONDS = 0.25
+"""How often the chains pause for the progress bar and Ctrl-C. The draws do not depend on it."""
+
+
+def blank_record(*shape: int, size: int) -> Record:
+    """Room for `shape` sweeps of a `theta` of that `size`."""
+    return Record(np.empty((*shape, size)), np.empty(shape), np.empty(shape))
+
+
+class Chain:
+    """One chain's parameters, working arrays and random numbers."""
+
+    def __init__(
+        self, trellis: Trellis, theta: np.ndarray, tuning: Tuning, rng: np.random.Generator
+    ) -> None:
+        self.trellis, self.rng, self.proposal = trellis, rng, tuning.proposal
+        self.work = trellis.new_work()
+        self.theta = self.work.table[: len(theta)]
+        self.theta[:] = theta
+
+    def run(self, record: Record) -> None:
+        """Sweep once for each row of `record`."""
+        tree, blocks, prior = self.trellis.tree, self.trellis.blocks, self.trellis.layout.prior
+        white = np.empty((2, len(self.proposal.mean)))
+        run_sweeps(tree, blocks, prior, self.proposal, self.work, white, self.rng, record)
+
+
+class GibbsChains:
+    """The Gibbs engine, as `ltabayes.spec.draws.Chains`.
+
+    Parameters
+    ----------
+    starts : float array (chain, theta)
+    homes : list of Mode, or None for a chain that takes no Metropolis steps
+        The mode at which each chain starts. Chains of one mode tune one proposal together.
+    """
+
+    def __init__(
+        self,
+        trellis: Trellis,
+        starts: np.ndarray,
+        homes: Sequence[Mode | None],
+        seed: np.random.SeedSequence,
+        *,
+        tune: int | None = None,
+        cores: int = 1,
+    ) -> None:
+        self._layout, self._homes = trellis.layout, homes
+        self._tunings = {home: Tuning(home.gaussian if home else None) for home in homes}
+        self._chains = [
+            Chain(trellis, theta, self._tunings[home], np.random.default_rng(child))
+            for theta, home, child in zip(starts, homes, seed.spawn(len(starts)), strict=True)
+        ]
+        tuned = any(tuning.gaussian for tuning in self._tunings.values())
+        self._tune = tune if tune is not None else WARM_UP if tuned else PLAIN_WARM_UP
+        self._pool, self._round = ThreadPoolExecutor(cores), 1
+
+        started = time.perf_counter()
+        self._chains[0].run(blank_record(0, size=self._layout.size))
+        self.compile_seconds = time.perf_counter() - started
+
+    def advance(self, draws: int, report: Callable[[int], None]) -> Draws:
+        """The next `draws` sweeps of every chain."""
+        record, done = blank_record(len(self._chains), draws, size=self._layout.size), 0
+        try:
+            self._warm_up(lambda: report(0))
+            while done < draws:
+                done = self._run_round(record, done)
+                report(done * len(self._chains))
+        except KeyboardInterrupt:
+            pass  # the round under way is lost, and the earlier ones are returned
+        theta, log_likelihood, acceptance = (array[:, :done] for array in record)
+        stats = {"total_log_likelihood": log_likelihood}
+        if any(chain.proposal.steps for chain in self._chains):
+            stats["acceptance_rate"] = acceptance
+        return Draws(self._layout.unpack(theta), stats, interrupted=done < draws)
+
+    def close(self) -> None:
+        """Let the threads go."""
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _run_round(self, record: Record, done: int) -> int:
+        """Advance all chains by a moment's worth of sweeps; return how many are then done."""
+        end, started = min(done + self._round, record.theta.shape[1]), time.perf_counter()
+        parts = [
+            Record(*(a[chain, done:end] for a in record)) for chain in range(len(self._chains))
+        ]
+        list(self._pool.map(Chain.run, self._chains, parts))
+        pace = (end - done) / (time.perf_counter() - started)
+        self._round = max(1, min(int(pace * ROUND_SECONDS), 8 * self._round))
+        return end
+
+    def _warm_up(self, tick: Callable[[], None]) -> None:
+        recent = np.empty((len(self._chains), 0, self._layout.size))
+        lengths, self._tune = windows(self._tune), 0
+        for length in lengths:
+            record, done = blank_record(len(self._chains), length, size=self._layout.size), 0
+            while done < length:
+                done = self._run_round(record, done)
+                tick()
+            recent = np.hstack([recent, record.theta])
+            for home, tuning in self._tunings.items():
+                if home and home.gaussian:
+                    members = [i for i, own in enumerate(self._homes) if own is home]
+                    settled = recent[members, recent.shape[1] // 5 :]
+                    acceptance = record.acceptance[members].mean()
+                    tuning = self._tunings[home] = retune(
+                        tuning, home.gaussian, settled, acceptance
+                    )
+                    for member in members:
+                        self._chains[member].proposal = tuning.proposal
