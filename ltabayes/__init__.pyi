@@ -1,7 +1,15 @@
 from . import datasets as datasets
+from .comparisons.convergence import ConvergenceWarning as ConvergenceWarning
+from .comparisons.inference_data import model_of as model_of
+from .comparisons.inference_data import with_log_likelihood as with_log_likelihood
+from .comparisons.sampling import sample as sample
+from .comparisons.storage import load as load
+from .comparisons.storage import save as save
 from .data.errors import InputError as InputError
 from .data.panel import Panel as Panel
 from .data.read import read_panel as read_panel
+from .exact.likelihood import log_likelihood as log_likelihood
+from .exact.maximum import maximum_likelihood as maximum_likelihood
 from .models.model import pymc_model as pymc_model
 from .spec.model import LTA as LTA
 from .spec.priors import Priors as Priors

@@ -1,0 +1,53 @@
+"""Undo label switching, within chains and between them.
+
+Sorting states by one number fails when their profiles cross. So each draw is matched to a
+reference by an assignment over everything that tells states apart, the reference becomes the
+mean of the matched draws, and the two steps repeat (Stephens 2000). Only relabellings that leave
+the posterior unchanged are used, so chains in truly different modes still fail R-hat.
+"""
+
+import numpy as np
+
+from ltabayes.spec.labels import cheapest_orders, number_states, state_features
+from ltabayes.spec.model import LTA
+from ltabayes.spec.symmetry import find_symmetry, relabel
+from ltabayes.spec.variables import Values
+
+ROUNDS = 12
+
+
+def align(model: LTA, values: Values) -> Values:
+    """Put draws under one labelling, and number the states. The leading axes are kept."""
+    shapes = {name: variable.shape for name, variable in model.variables.items()}
+    draws = {name: values[name].reshape(-1, *shape) for name, shape in shapes.items()}
+    symmetry = find_symmetry(model)
+    features = state_features(model, draws, symmetry.by)
+    orders = [
+        _match(features[:, slot], patterns) for slot, patterns in enumerate(symmetry.patterns)
+    ]
+    draws = relabel(model, draws, np.stack(orders, axis=1), symmetry.by)
+    if symmetry.mirror:
+        loading = draws["loading"]
+        axis = np.linalg.eigh(loading.T @ loading)[1][:, -1]  # the same for either sign
+        draws["loading"] = np.where((loading @ axis)[:, None] < 0, -loading, loading)
+    draws = number_states(model, symmetry, draws)
+    return {name: draws[name].reshape(values[name].shape) for name in shapes}
+
+
+def _match(features: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+    """Each draw's relabelling (draw, state), from its features (draw, state, feature)."""
+    n_draws, states, _ = features.shape
+    flat = features.reshape(n_draws * states, -1)
+    squares = flat**2
+    mean, weight = features[-1], np.ones_like(features[-1])
+    order = np.empty(0)
+    for done in range(ROUNDS):
+        cost = squares @ weight.T - 2 * flat @ (weight * mean).T + (weight * mean**2).sum(axis=1)
+        previous, order = order, cheapest_orders(cost.reshape(-1, states, states).mT, patterns)
+        if done > 2 and np.array_equal(previous, order):
+            break
+        matched = features[np.arange(n_draws)[:, None], order]
+        mean = matched.mean(axis=0)
+        if done > 0:  # then a vague, nearly empty state cannot claim a sharp one's draws
+            weight = 1 / (matched.var(axis=0) + 1e-6)
+    return order

@@ -1,0 +1,128 @@
+"""Whether aligned chains have converged, and what to tell the user when they have not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from ltabayes.exact.em import posterior_objective
+from ltabayes.exact.likelihood import history_log_likelihood
+from ltabayes.exact.modes import Mode, mode_near
+from ltabayes.exact.search import distance
+from ltabayes.exact.trellis import Trellis
+from ltabayes.spec.model import LTA
+from ltabayes.spec.variables import Values, free_labels, free_values
+
+MAX_RHAT = 1.01
+LEAST_ESS = 400
+"""Below this R-hat and Monte Carlo errors are themselves unreliable (Vehtari et al. 2021)."""
+MAJOR_MASS = 0.1
+"""A mode that seems to hold this much of the best one's mass must be visited."""
+
+
+class ConvergenceWarning(UserWarning):
+    """The draws may not represent the posterior."""
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """ArviZ's rank-normalised R-hat and bulk and tail ESS, for each free parameter."""
+
+    labels: list[str]
+    rhat: np.ndarray
+    ess_bulk: np.ndarray
+    ess_tail: np.ndarray
+
+    @property
+    def worst_rhat(self) -> float:
+        """The largest R-hat."""
+        return float(self.rhat.max(initial=1.0))
+
+    @property
+    def least_ess(self) -> float:
+        """The smallest ESS, bulk or tail."""
+        return float(np.minimum(self.ess_bulk, self.ess_tail).min(initial=np.inf))
+
+    def shortfall(self, ess: float = LEAST_ESS) -> str:
+        """What keeps the chains from counting as converged; empty if nothing does."""
+        faults = []
+        if self.worst_rhat >= MAX_RHAT:
+            where = self.labels[self.rhat.argmax()]
+            faults.append(f"R-hat is {self.worst_rhat:.3f} for {where} (needs < {MAX_RHAT})")
+        if self.least_ess < ess:
+            where = self.labels[np.minimum(self.ess_bulk, self.ess_tail).argmin()]
+            faults.append(f"ESS is {self.least_ess:,.0f} for {where} (needs {ess:,.0f})")
+        return " and ".join(faults)
+
+
+def diagnose(model: LTA, values: Values) -> Diagnostics:
+    """Diagnostics of aligned draws (chain, draw, ...). A single chain is judged by its halves."""
+    draws = np.ascontiguousarray(np.moveaxis(free_values(model, values), -1, 0))
+    labels = free_labels(model)
+    if draws.shape[2] < 8 or not labels:
+        return Diagnostics(labels, np.full(len(labels), np.inf), *np.zeros((2, len(labels))))
+    chains = draws if draws.shape[1] > 1 else _halves(draws)
+    with np.errstate(all="ignore"):
+        rhat = np.nan_to_num(array_stats.rhat(chains), nan=np.inf, posinf=np.inf)
+        bulk = array_stats.ess(draws, method="bulk")
+        tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+    return Diagnostics(labels, rhat, np.nan_to_num(bulk), np.nan_to_num(tail))
+
+
+def _halves(draws: np.ndarray) -> np.ndarray:
+    return draws[:, 0, draws.shape[2] % 2 :].reshape(len(draws), 2, -1)
+
+
+def is_stuck(model: LTA, values: Values, diagnostics: Diagnostics) -> bool:
+    """Whether each chain has mixed well by itself, but somewhere else, so that waiting is futile."""
+    if diagnostics.worst_rhat < 1.1:
+        return False
+    worst = free_values(model, values)[..., diagnostics.rhat.argmax()]
+    return bool(array_stats.ess(worst[:, None], method="bulk").min() > LEAST_ESS)
+
+
+def rival_modes(trellis: Trellis, modes: list[Mode], values: Values, mixed: bool) -> str:
+    """Say if the chains sit in different modes, or all miss an important one; else empty.
+
+    Each draw goes to the nearest mode by its histories' log-likelihoods, which no labelling
+    changes. `mixed` says that R-hat has already cleared the chains of differing.
+    """
+    n_draws, frequency = values["pi"].shape[1], trellis.tree.frequency
+    objective, peaks = posterior_objective(trellis), [mode.peak for mode in modes]
+    for theta in trellis.layout.pack({name: array[:, -1] for name, array in values.items()}):
+        peak = mode_near(objective, theta, with_shape=False).peak
+        if all(distance(frequency, peak.log_likelihood, p.log_likelihood) > 1 for p in peaks):
+            peaks.append(peak)
+    if len(peaks) == 1:
+        return ""
+
+    shares = np.zeros((len(values["pi"]), len(peaks)))
+    signatures = np.array([peak.log_likelihood for peak in peaks])
+    for draw in (looked_at := np.unique(np.linspace(0, n_draws - 1, 100).astype(int))):
+        across = history_log_likelihood(trellis, {name: a[:, draw] for name, a in values.items()})
+        for chain, signature in enumerate(across):
+            shares[chain, distance(frequency, signatures, signature).argmin()] += 1 / len(looked_at)
+    heights = [f"{peak.log_likelihood @ frequency:,.1f}" for peak in peaks]
+    if not mixed and np.ptp(shares, axis=0).max() > 0.5:
+        homes = ", ".join(heights[home] for home in shares.argmax(axis=1))
+        return f"the chains sit in different modes, with log-likelihoods {homes}"
+    for mode, height, share in zip(modes, heights, shares.T, strict=False):
+        if mode.mass >= MAJOR_MASS and not share.any():
+            visited = heights[shares.sum(axis=0).argmax()]
+            return (
+                f"the chains stay near a mode with log-likelihood {visited}, and never reach "
+                f"another that holds much of the posterior, with log-likelihood {height}"
+            )
+    return ""
+
+
+def judge(
+    trellis: Trellis, modes: list[Mode], values: Values, diagnostics: Diagnostics, ess: float
+) -> dict[str, str]:
+    """A fit's `status` and its `warning`, which is empty only if the status is "converged"."""
+    if rivals := rival_modes(trellis, modes, values, diagnostics.worst_rhat < MAX_RHAT):
+        advice = "Fewer states, constraints or informative priors may settle it."
+        return {"status": "rival modes", "warning": f"Rival modes: {rivals}. {advice}"}
+    if shortfall := diagnostics.shortfall(ess):
+        return {"status": "not converged", "warning": f"Not converged: {shortfall}."}
+    return {"status": "converged", "warning": ""}
