@@ -11,6 +11,15 @@ from .data.read import read_panel as read_panel
 from .exact.likelihood import log_likelihood as log_likelihood
 from .exact.maximum import maximum_likelihood as maximum_likelihood
 from .models.model import pymc_model as pymc_model
+from .results.effects import odds_ratios as odds_ratios
+from .results.margins import initial_states as initial_states
+from .results.margins import transitions as transitions
+from .results.parameters import estimates as estimates
+from .results.parameters import profiles as profiles
+from .results.parameters import summary as summary
+from .results.trends import flows as flows
+from .results.trends import forecast as forecast
+from .results.trends import prevalence as prevalence
 from .spec.model import LTA as LTA
 from .spec.priors import Priors as Priors
 from .spec.simulation import simulate as simulate

@@ -1,0 +1,146 @@
+"""The hidden chain of the whole sample: averages over its groups, covariates and stayers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ltabayes.data.histories import distinct_histories
+from ltabayes.spec.covariates import Design
+from ltabayes.spec.model import LTA
+from ltabayes.spec.probabilities import initial_probabilities, transition_probabilities
+from ltabayes.spec.variables import Values
+
+CHUNK = 1_000_000
+"""The most numbers in one working array."""
+BUDGET = 30_000_000
+"""Draws are thinned, though never below `LEAST_DRAWS`, to compute about this many numbers."""
+LEAST_DRAWS = 400
+FEW_PERSON_WAVES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The distinct kinds of people, as far as the hidden chain can tell them apart.
+
+    Attributes
+    ----------
+    design : Design
+    people : float array (kind,)
+        How many there are of each kind.
+    """
+
+    design: Design
+    people: np.ndarray
+
+    def shares(self, groups: int) -> np.ndarray:
+        """Each kind's share of each group (kind, group); of everybody if `groups` is 1."""
+        member = self.design.group[:, None] % groups == np.arange(groups)
+        people = self.people[:, None] * member
+        return people / people.sum(axis=0)
+
+
+def respondents(model: LTA) -> np.ndarray:
+    """How many people each panel row counts for, (row,). Those who never answered do not count."""
+    return model.panel.frequency * (model.panel.last_wave >= 0)
+
+
+def population(design: Design, people: np.ndarray) -> Population:
+    """Pool the rows of a design that are alike, and leave out those that stand for nobody."""
+    design = design.take(np.flatnonzero(people))
+    kinds = distinct_histories(people[people > 0], design.group, design.initial, design.transition)
+    return Population(design.take(kinds.rows), kinds.frequency.astype(float))
+
+
+def whole_sample(model: LTA) -> Population:
+    """The model's own people."""
+    return population(model.design, respondents(model))
+
+
+def take_draws(values: Values, which: slice | np.ndarray | int) -> Values:
+    """Some of the draws."""
+    return {name: array[which] for name, array in values.items()}
+
+
+def affordable(values: Values, cost: int) -> Values:
+    """Evenly thinned draws, if each of them takes `cost` numbers."""
+    total = len(values["pi"])
+    kept = min(total, max(BUDGET // max(cost, 1), LEAST_DRAWS))
+    return take_draws(values, np.linspace(0, total - 1, kept).round().astype(int))
+
+
+def chunks(draws: int, kinds: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Blocks of draws and kinds that fit in `CHUNK`, if each pair takes `size` numbers."""
+    width = max(min(kinds, CHUNK // size), 1)
+    height = max(CHUNK // (size * width), 1)
+    for kind in range(0, kinds, width):
+        for draw in range(0, draws, height):
+            yield slice(draw, draw + height), np.arange(kind, min(kind + width, kinds))
+
+
+def stayer_share(values: Values) -> np.ndarray:
+    """The share of stayers at each draw, (draw,); 0 in a model without them."""
+    return values.get("stayer_share", np.zeros(len(values["pi"])))
+
+
+def occupancy(
+    model: LTA, values: Values, sample: Population, groups: int = 1, beyond: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where everybody is and where they go, stayers included.
+
+    The last move is repeated for `beyond` more waves.
+
+    Returns
+    -------
+    prevalence : float array (draw, group, wave, state)
+    flows : float array (draw, group, move, from_state, to_state)
+    """
+    states, known = model.states, model.panel.n_waves - 1
+    n_draws, shares = len(values["pi"]), sample.shares(groups)
+    first = np.zeros((n_draws, groups, 1, states))
+    flows = np.zeros((n_draws, groups, known + beyond, states, states))
+    for draws, kinds in chunks(n_draws, len(shares), states**2):
+        some, design, weight = take_draws(values, draws), sample.design.take(kinds), shares[kinds].T
+        now = initial_probabilities(model, some, design)
+        first[draws, :, 0] += weight @ now
+        for move in range(known + beyond):
+            tau = transition_probabilities(model, some, design, min(move, known - 1))
+            joint = now[..., None] * tau
+            total = weight @ joint.reshape(*now.shape[:2], -1)
+            flows[draws, :, move] += total.reshape(-1, groups, states, states)
+            now = np.einsum("drab->drb", joint)
+    if model.stayers:
+        stays = stayer_share(values)[:, None, None, None, None]
+        flows = (1 - stays) * flows + stays * first[..., None] * np.eye(states)
+    return np.concatenate([first, flows.sum(axis=3)], axis=2), flows
+
+
+def state_shares(model: LTA, values: Values, most: int = 200) -> np.ndarray:
+    """Each state's share of all person-waves, at `most` of the draws: (draw, state).
+
+    This is meant for a quick look, so a large sample is represented by evenly spaced people.
+    """
+    sample, total = whole_sample(model), len(values["pi"])
+    if len(sample.people) > most:
+        spaced = (np.arange(most) + 0.5) / most * sample.people.sum()
+        kinds = np.searchsorted(sample.people.cumsum(), spaced)
+        sample = Population(sample.design.take(kinds), np.ones(most))
+    some = take_draws(values, slice(None, None, -(-total // most)))
+    return occupancy(model, some, sample)[0].mean(axis=(1, 2))
+
+
+def empty_state_notes(model: LTA, values: Values) -> list[str]:
+    """A note on the states that may well hold almost nobody, if there are any."""
+    person_waves = respondents(model).sum() * model.panel.n_waves
+    shares = state_shares(model, values)
+    may_be_empty = np.quantile(shares, 0.05, axis=0) * person_waves < FEW_PERSON_WAVES
+    small = np.flatnonzero(may_be_empty | (shares.mean(axis=0) < 0.005))
+    if model.states == 1 or not len(small):
+        return []
+    which = ", ".join(
+        f"{model.coords['state'][state]} ({shares[:, state].mean():.1%})" for state in small
+    )
+    return [
+        f"These states may be nearly empty (share of all person-waves): {which}. Their estimates "
+        "rest on few answers and lean on the prior. Consider fewer states."
+    ]
