@@ -56,7 +56,7 @@ def sample(
     aligned: bool = True,
     log_likelihood: bool | None = None,
     seed: int | None = None,
-    progressbar: bool = True,
+    progressbar: bool | Callable[[int, int], None] = True,
 ) -> xr.DataTree:
     """Draw from a model's posterior.
 
@@ -89,7 +89,7 @@ def sample(
         Whether to store a term for each person and draw; by default, only if that is small.
     seed : int, optional
         Without one, a seed is drawn and recorded in the fit.
-    progressbar : bool
+    progressbar : bool, or a function of the draws per chain done and planned
 
     Returns
     -------
@@ -113,10 +113,12 @@ def sample(
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
 
     # BLAS threads would fight the chains for cores, and make sums depend on their number.
-    with progress_bar(progressbar) as bar, threadpool_limits(1, user_api="blas"):
+    with progress_bar(progressbar is True) as bar, threadpool_limits(1, user_api="blas"):
         task = bar.add_task(f"{engine}: starting", total=None)
 
         def show(done: int, planned: int) -> None:
+            if callable(progressbar):
+                progressbar(done, planned)
             stage = "sampling" if done else "warming up"
             bar.update(task, description=f"{engine}: {stage}", completed=done, total=planned)
 
