@@ -2,9 +2,11 @@ from . import datasets as datasets
 from .comparisons.convergence import ConvergenceWarning as ConvergenceWarning
 from .comparisons.inference_data import model_of as model_of
 from .comparisons.inference_data import with_log_likelihood as with_log_likelihood
+from .comparisons.outside_draws import from_draws as from_draws
 from .comparisons.sampling import sample as sample
 from .comparisons.storage import load as load
 from .comparisons.storage import save as save
+from .comparisons.verdict import compare as compare
 from .data.errors import InputError as InputError
 from .data.panel import Panel as Panel
 from .data.read import read_panel as read_panel

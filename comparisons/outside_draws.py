@@ -1,0 +1,158 @@
+"""`from_draws`: another sampler's draws as a fit."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from ltabayes.comparisons.alignment import align
+from ltabayes.comparisons.convergence import LEAST_ESS, ConvergenceWarning, diagnose, judge
+from ltabayes.comparisons.inference_data import build_fit
+from ltabayes.comparisons.stan_csv import read_stan_csv
+from ltabayes.comparisons.storage import read_netcdf
+from ltabayes.data.errors import InputError, nearest_hint
+from ltabayes.exact.likelihood import total_log_likelihood
+from ltabayes.exact.modes import find_modes
+from ltabayes.exact.trellis import build_trellis
+from ltabayes.spec.model import LTA
+from ltabayes.spec.values import check_values
+from ltabayes.spec.variables import Values
+
+type File = str | os.PathLike[str]
+type Source = xr.DataTree | xr.Dataset | Mapping[str, Any] | File | Sequence[File]
+
+USUAL_NAMES = {"pi": "initial"}
+"""Stan has a function called `pi`, so its programs tend to call the variable something else."""
+
+
+def from_draws(
+    model: LTA,
+    draws: Source | None = None,
+    /,
+    *,
+    names: Mapping[str, str] | None = None,
+    **variables: Any,
+) -> xr.DataTree:
+    """Make a fit of another sampler's draws, aligned and checked like those of `sample`.
+
+    Draws do not say what data and priors they came from: those of `model` are assumed.
+
+    Parameters
+    ----------
+    model : LTA
+    draws : InferenceData, a mapping of arrays, or a path or list of paths, optional
+        Files are netCDF, or CmdStan CSV with one chain each.
+    names : mapping, optional
+        What `draws` calls the model's variables, as in ``{"tau": "transition"}``. Where there is
+        no `pi`, `initial` is taken for it.
+    **variables : arrays (chain, draw, ...)
+        In place of `draws`, or to supply what it lacks. `delta` is (..., state, response) or
+        (..., state, item, level).
+
+    Returns
+    -------
+    xarray.DataTree
+        A fit with a status. Chains that have not converged, or that miss a rival mode, raise a
+        `ConvergenceWarning`.
+
+    Examples
+    --------
+    >>> fit = from_draws(model, ["chain_1.csv", "chain_2.csv"], names={"tau": "transition"})
+    """
+    if not isinstance(model, LTA):
+        raise InputError(f"from_draws takes an LTA first, not a {type(model).__name__}.")
+    values, stats, attrs = gather(model, draws, names, variables)
+    with threadpool_limits(1, user_api="blas"):
+        values, trellis = align(model, values), build_trellis(model)
+        stats["total_log_likelihood"] = total_log_likelihood(trellis, values)
+        if not np.isfinite(stats["total_log_likelihood"]).all():
+            raise InputError(
+                "Under some of these draws the panel's answers are impossible, so they do not come "
+                "from its posterior. Check the data, and the order of the items and levels."
+            )
+        modes = find_modes(trellis, np.random.default_rng(0))
+        attrs |= judge(trellis, modes, values, diagnose(model, values), LEAST_ESS)
+    if attrs["warning"]:
+        warnings.warn(f"outside draws: {attrs['warning']}", ConvergenceWarning, stacklevel=2)
+    attrs |= {"engine": "outside", "iterations": values["pi"].shape[1]}
+    return build_fit(model, values, stats, attrs)
+
+
+def gather(
+    model: LTA, draws: Source | None, names: Mapping[str, str] | None, variables: Mapping[str, Any]
+) -> tuple[Values, dict[str, np.ndarray], dict[str, Any]]:
+    """The model's variables (chain, draw, ...), checked; and any divergences and timing."""
+    for name in names or {}:
+        if name not in model.variables:
+            raise InputError(
+                f"names goes from the model's variables to yours, as in {{'pi': 'initial'}}, and "
+                f"the model has no {name!r}. {nearest_hint(name, model.variables)}"
+            )
+    posterior, stats, attrs = ({}, {}, {}) if draws is None else _open(draws)
+    given = dict(variables)
+    for name in model.variables:
+        usual = name if name in posterior else USUAL_NAMES.get(name, name)
+        theirs = (names or {}).get(name, usual)
+        if theirs in variables:
+            given[name] = given.pop(theirs)
+        elif theirs in posterior:
+            given.setdefault(name, posterior[theirs])
+        elif name not in given and draws is not None:
+            raise InputError(
+                f"The draws have no {(names or {}).get(name, name)!r}. Say what they call {name} "
+                f"with names={{{name!r}: ...}}. {nearest_hint(name, posterior)}"
+            )
+    if getattr(given.get("pi"), "size", 1) == 0:
+        raise InputError("There are no draws.")
+    values = check_values(model, {n: _as_array(model, n, a) for n, a in given.items()}, leading=2)
+    return values, {n: a for n, a in stats.items() if a.shape == values["pi"].shape[:2]}, attrs
+
+
+def _open(draws: Source) -> tuple[Mapping[Any, Any], dict[str, np.ndarray], dict[str, Any]]:
+    """The posterior's variables, the divergences, and the seconds taken, as far as known."""
+    if isinstance(draws, xr.DataTree):
+        if "posterior" not in draws.children and not draws.data_vars:
+            raise InputError("This InferenceData has no posterior group.")
+        posterior, stats = draws.children.get("posterior", draws), draws.get("sample_stats", {})
+        seconds = draws.attrs.get("seconds", posterior.attrs.get("sampling_time"))
+        return (
+            posterior.data_vars,
+            {name: np.asarray(stats[name]) for name in ("diverging",) if name in stats},
+            {"seconds": float(seconds)} if seconds else {},
+        )
+    if isinstance(draws, Mapping):
+        return draws, {}, {}
+    files = [draws] if isinstance(draws, str | os.PathLike) else draws
+    if not isinstance(files, Sequence) or not all(isinstance(f, str | os.PathLike) for f in files):
+        raise InputError(
+            f"Draws are InferenceData, paths, or arrays by name (pi=..., tau=..., delta=...), not "
+            f"a {type(draws).__name__}."
+        )
+    paths = [Path(file).expanduser() for file in files]
+    if len({path.resolve() for path in paths}) < max(len(paths), 1):
+        raise InputError("Name at least one file of draws, and each file only once.")
+    if all(path.suffix.lower() == ".csv" for path in paths):
+        return _open(read_stan_csv(paths))
+    if len(paths) > 1:
+        raise InputError("Give either one netCDF file, or CmdStan CSV files with a chain each.")
+    return _open(read_netcdf(paths[0]))
+
+
+def _as_array(model: LTA, name: str, given: Any) -> Any:
+    """Labelled draws in the model's order of axes and entries, wherever the labels are its own."""
+    if not isinstance(given, xr.DataArray) or name not in model.variables:
+        return given
+    if not {"chain", "draw"} <= set(given.dims):
+        raise InputError(f"{name} needs the dimensions chain and draw, and has {given.dims}.")
+    dims = model.variables[name].dims
+    for dim in set(dims) & set(given.indexes):
+        theirs, ours = given.indexes[dim].tolist(), model.coords[dim]
+        if len(theirs) == len(ours) and set(theirs) == set(ours):
+            given = given.sel({dim: ours})
+    known = set(dims) <= set(given.dims)
+    return given.transpose("chain", "draw", *(dims if known else ()), ...).to_numpy()

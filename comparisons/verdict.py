@@ -1,0 +1,306 @@
+"""`compare`: whether several samplers found the same posterior."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ltabayes.comparisons.alignment import align
+from ltabayes.comparisons.comparison import Comparison, Verdict
+from ltabayes.comparisons.convergence import Diagnostics, diagnose, rival_modes
+from ltabayes.comparisons.differences import ASPECTS, Differences, differences
+from ltabayes.comparisons.inference_data import build_fit, model_of, pooled, values_of
+from ltabayes.comparisons.same_model import mismatch
+from ltabayes.data.errors import InputError
+from ltabayes.exact.likelihood import total_log_likelihood
+from ltabayes.exact.trellis import Trellis, build_trellis
+from ltabayes.spec.labels import cheapest_orders, state_features
+from ltabayes.spec.model import LTA
+from ltabayes.spec.symmetry import find_symmetry, relabel
+from ltabayes.spec.variables import Values, free_labels, free_values
+
+LOG_LIKELIHOOD = "log-likelihood"
+MOST_UNSEEN = 0.5
+"""Fits agree only if a shift of this many posterior standard deviations would have shown."""
+MOST_NAMED = 5
+
+
+def compare(fits: Mapping[str, xr.DataTree], *, alpha: float = 0.01) -> Comparison:
+    """Test whether two or more fits of one model show the same posterior.
+
+    The draws of all fits are put under one labelling. For each pair of fits, the mean, spread and
+    both tails of every free parameter and of the log-likelihood are then tested against Monte
+    Carlo error, with Bonferroni's correction.
+
+    Parameters
+    ----------
+    fits : mapping
+        Independent runs, by name, from `sample`, `load` or `from_draws`. Fits of different data,
+        models or priors are refused.
+    alpha : float
+        The most that the chance of "disagree" may be when every sampler is right.
+
+    Returns
+    -------
+    Comparison
+        Its verdict is "disagree" if two well-mixed fits fail a test; else "inconclusive" if a fit
+        has not converged, or a shift of half a posterior standard deviation could have gone
+        unseen; else "agree".
+
+    Examples
+    --------
+    >>> compare({"gibbs": sample(model, "gibbs"), "pymc": sample(model, "pymc")}).verdict
+    'agree'
+    """
+    if not isinstance(fits, Mapping) or len({str(name) for name in fits}) < max(len(fits), 2):
+        raise InputError('compare takes two or more fits by name, as in {"a": fit, "b": other}.')
+    check_alpha(alpha)
+    fits = {str(name): fit for name, fit in fits.items()}
+    models = {name: model_of(fit) for name, fit in fits.items()}
+    first, *others = models
+    for other in others:
+        if reason := mismatch(models[first], models[other]):
+            raise InputError(
+                f"{first!r} and {other!r} are fits of {reason}. compare checks samplers on one "
+                "posterior; to choose between models, use compare_models."
+            )
+
+    leader = next((name for name, model in models.items() if model.state_names), first)
+    model = models[leader]
+    aligned = _align_together(model, {n: _draws(n, fit, model) for n, fit in fits.items()}, leader)
+    trellis, labels = build_trellis(model), [*free_labels(model), LOG_LIKELIHOOD]
+    runs = {name: _examine(trellis, fit, aligned[name]) for name, fit in fits.items()}
+    found = {
+        (one, other): differences(runs[one].quantities, runs[other].quantities)
+        for one, other in combinations(runs, 2)
+    }
+    tests = _test_table(found, labels)
+    unseen = np.max([pair.unseen(alpha / len(tests)) for pair in found.values()], axis=(0, 1))
+    verdict, sentences = _decide(trellis, runs, tests, alpha, unseen)
+    return Comparison(
+        verdict=verdict,
+        explanation=" ".join(sentences + _remarks(runs)),
+        table=_parameter_table(runs, tests, labels),
+        diagnostics=pd.DataFrame([_overview(run) for run in runs.values()], list(runs)),
+        tests=tests,
+        unseen=float(unseen[0]),
+        idata={name: _relabelled(run, models[name], model) for name, run in runs.items()},
+    )
+
+
+def check_alpha(alpha: float) -> None:
+    """Refuse an error rate that is not a probability."""
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
+        raise InputError(f"alpha is an error rate between 0 and 1, such as 0.01, not {alpha!r}.")
+
+
+def _draws(name: str, fit: xr.DataTree, model: LTA) -> Values:
+    values = values_of(fit, model)
+    if not values["pi"].size:
+        raise InputError(f"{name!r} holds no draws.")
+    for variable, array in values.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"{variable} in {name!r} holds NaN or an infinite value.")
+    return values
+
+
+def _align_together(model: LTA, draws: dict[str, Values], leader: str) -> dict[str, Values]:
+    """Align all fits as one long chain, so that none of them is favoured."""
+    flat = {name: pooled(values) for name, values in draws.items()}
+    joint = align(model, {v: np.concatenate([f[v] for f in flat.values()]) for v in flat[leader]})
+    if model.state_names:
+        joint = _follow(model, joint, flat[leader])
+    edges = np.cumsum([0, *(len(values["pi"]) for values in flat.values())])
+    return {
+        name: {v: joint[v][start:end].reshape(array.shape) for v, array in values.items()}
+        for (name, values), start, end in zip(draws.items(), edges, edges[1:], strict=False)
+    }
+
+
+def _follow(model: LTA, draws: Values, named: Values) -> Values:
+    """Renumber aligned draws as `named` has them, so that each name stays with its state."""
+    symmetry = find_symmetry(model)
+    old, new = (state_features(model, x, symmetry.by).mean(axis=0) for x in (draws, named))
+    costs = ((new[:, :, None] - old[:, None]) ** 2).sum(axis=-1)
+    orders = [cheapest_orders(costs[[slot]], p) for slot, p in enumerate(symmetry.patterns)]
+    return relabel(model, draws, np.stack(orders, axis=1), symmetry.by)
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """A fit under the common labelling. `quantities` is (parameter + 1, chain, draw)."""
+
+    fit: xr.DataTree
+    values: Values
+    quantities: np.ndarray
+    diagnostics: Diagnostics
+    status: str
+    warning: str
+
+    @property
+    def mixed(self) -> bool:
+        """Whether its Monte Carlo errors hold, even if it stopped short of its own goal."""
+        return self.status != "rival modes" and not self.diagnostics.shortfall()
+
+    @property
+    def divergences(self) -> float:
+        """NaN for a sampler that records none."""
+        stats = self.fit.get("sample_stats", {})
+        return float(stats["diverging"].sum()) if "diverging" in stats else np.nan
+
+    @property
+    def seconds(self) -> float:
+        """NaN if nobody timed it."""
+        return float(self.fit.attrs.get("seconds", np.nan))
+
+
+def _examine(trellis: Trellis, fit: xr.DataTree, values: Values) -> _Run:
+    # Computed afresh, so that one formula judges every sampler's draws.
+    log_likelihood = np.fmax(total_log_likelihood(trellis, values), -1e30)
+    parameters = np.moveaxis(free_values(trellis.model, values), -1, 0)
+    diagnostics = diagnose(trellis.model, values)
+    status, warning = fit.attrs["status"], fit.attrs["warning"]
+    if status == "converged" and (shortfall := diagnostics.shortfall()):
+        status, warning = "not converged", f"Not converged: {shortfall}."
+    return _Run(
+        fit, values, np.vstack([parameters, [log_likelihood]]), diagnostics, status, warning
+    )
+
+
+def _test_table(found: dict[tuple[str, str], Differences], labels: list[str]) -> pd.DataFrame:
+    index = pd.MultiIndex.from_product([labels, ASPECTS])
+    tables = {
+        names: pd.DataFrame(
+            {"difference": pair.size.ravel(), "z": pair.z.ravel(), "p_value": pair.p_value.ravel()},
+            index,
+        )
+        for names, pair in found.items()
+    }
+    tests = pd.concat(tables, names=["first", "second", "quantity", "aspect"])
+    return tests.assign(p_value=(tests["p_value"] * len(tests)).clip(upper=1))
+
+
+def _decide(
+    trellis: Trellis, runs: dict[str, _Run], tests: pd.DataFrame, alpha: float, unseen: np.ndarray
+) -> tuple[Verdict, list[str]]:
+    failed = tests[tests["p_value"] < alpha]
+    proven, doubts = [], [f"{name}: {run.warning}" for name, run in runs.items() if run.warning]
+    hints = []
+    for (first, second), failures in failed.groupby(level=["first", "second"], sort=False):
+        listing = _listing(failures, second, first)
+        if runs[first].mixed and runs[second].mixed:
+            proven.append(f"{first} and {second} differ by more than Monte Carlo error. {listing}")
+            proven += _apart(trellis, runs[first], runs[second])
+        else:
+            hints.append(f"The draws so far differ, which poor mixing alone could cause. {listing}")
+    if proven:
+        return "disagree", proven + doubts
+    if doubts:
+        return "inconclusive", ["Not every fit has converged.", *doubts, *hints]
+
+    shift, spread = unseen
+    reach = (
+        f"The largest difference that could have gone unseen is a shift of {shift:.2f} posterior "
+        f"standard deviations, or {np.expm1(min(spread, 5)):.0%} in a spread: anything larger is "
+        "caught 9 times in 10."
+    )
+    if shift > MOST_UNSEEN:
+        advice = f"To agree, that shift must be under {MOST_UNSEEN}, so take more draws."
+        return "inconclusive", ["No difference shows, but the chains are too short.", reach, advice]
+    return "agree", [
+        f"No mean, spread or tail differs by more than Monte Carlo error, in {len(tests):,} tests "
+        f"at {100 * alpha:.3g}% overall.",
+        reach,
+    ]
+
+
+def _listing(failures: pd.DataFrame, second: str, first: str) -> str:
+    """The quantities that differ most, each by its mean if that fails, else by its worst test."""
+    rows = failures.reset_index()
+    rows = rows.assign(is_mean=rows["aspect"] == "mean", evidence=rows["z"].abs())
+    rows = rows.sort_values(["is_mean", "evidence"], ascending=False).drop_duplicates("quantity")
+    named = [
+        f"the {row.aspect} of {row.quantity} by {row.difference:+,.2f}"
+        for row in rows.head(MOST_NAMED).itertuples()
+    ]
+    if len(rows) > MOST_NAMED:
+        named.append(f"and {len(rows) - MOST_NAMED:,} more")
+    sentence = f"In posterior standard deviations, {second} moves from {first}: {'; '.join(named)}."
+    if list(rows["quantity"]) == [LOG_LIKELIHOOD]:
+        sentence += " As no single parameter differs, suspect the dependence between them."
+    return sentence
+
+
+def _apart(trellis: Trellis, first: _Run, second: _Run) -> list[str]:
+    """A sentence if the two fits sit in modes that neither one's own search had found."""
+    one, other = pooled(first.values, 100), pooled(second.values, 100)
+    as_chains = {name: np.stack([one[name], other[name]]) for name in one}
+    rivals = rival_modes(trellis, [], as_chains, mixed=False)
+    return [f"Rival modes: {rivals}."] if rivals else []
+
+
+def _remarks(runs: dict[str, _Run]) -> list[str]:
+    remarks = [
+        f"{name} had {run.divergences:,.0f} divergent transition{'s' * (run.divergences > 1)}."
+        for name, run in runs.items()
+        if run.divergences > 0
+    ]
+    for (one, first), (other, second) in combinations(runs.items(), 2):
+        if np.array_equal(first.quantities, second.quantities):
+            remarks.append(f"{one} and {other} hold the same draws, so neither checks the other.")
+    return remarks
+
+
+def _parameter_table(runs: dict[str, _Run], tests: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    def statistics(run: _Run) -> dict[str, np.ndarray]:
+        draws, found = run.quantities.reshape(len(labels), -1), run.diagnostics
+        lower, upper = np.quantile(draws, [0.025, 0.975], axis=1)
+        return {
+            "mean": draws.mean(axis=1),
+            "sd": draws.std(axis=1),
+            "lower": lower,
+            "upper": upper,
+            "r_hat": np.append(found.rhat, np.nan),
+            "ess_bulk": np.append(found.ess_bulk, np.nan),
+            "ess_tail": np.append(found.ess_tail, np.nan),
+            "ess_per_second": np.append(found.ess_bulk, np.nan) / run.seconds,
+            "divergences": np.full(len(labels), run.divergences),
+        }
+
+    by_fit = {name: statistics(run) for name, run in runs.items()}
+    columns = {
+        (key, name): by_fit[name][key] for key in next(iter(by_fit.values())) for name in runs
+    }
+    shifts = tests["difference"].xs("mean", level="aspect").abs()
+    columns["difference", ""] = shifts.groupby(level="quantity", sort=False).max().to_numpy()
+    columns["p_value", ""] = tests["p_value"].groupby(level="quantity", sort=False).min().to_numpy()
+    return pd.DataFrame(columns, pd.Index(labels, name="quantity"))
+
+
+def _overview(run: _Run) -> dict[str, float | str]:
+    _, chains, draws = run.quantities.shape
+    return {
+        "status": run.status,
+        "chains": chains,
+        "draws": draws,
+        "r_hat": run.diagnostics.worst_rhat,
+        "ess": run.diagnostics.least_ess,
+        "seconds": run.seconds,
+        "ess_per_second": run.diagnostics.least_ess / run.seconds,
+        "divergences": run.divergences,
+    }
+
+
+def _relabelled(run: _Run, own: LTA, common: LTA) -> xr.DataTree:
+    """The fit with the common labels. Its other groups do not depend on them."""
+    model = replace(own, state_names=common.state_names, _scaling=own.design.scaling)
+    attrs = {**run.fit.attrs, "status": run.status, "warning": run.warning}
+    rebuilt, fit = build_fit(model, run.values, {}, attrs), run.fit.copy()
+    coords = {dim: run.fit["posterior"][dim].to_numpy() for dim in ("chain", "draw")}
+    fit["posterior"] = rebuilt["posterior"].to_dataset().assign_coords(coords)
+    fit.attrs = rebuilt.attrs
+    return fit
