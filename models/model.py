@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.pytensorf import constant_fold
 from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable as Tensor
 
@@ -43,7 +44,8 @@ def pymc_model(model: LTA) -> pm.Model:
     answers = observed_answers(panel)
 
     def per_person(value: Tensor, *variables: Tensor) -> Tensor:
-        if not np.array_equal(getattr(value, "data", None), answers, equal_nan=True):
+        (given,) = constant_fold([value], raise_not_constant=False)
+        if isinstance(given, Tensor) or not np.array_equal(given, answers, equal_nan=True):
             raise InputError("For other answers, build pymc_model(model.with_panel(panel)).")
         values = dict(zip(model.variables, variables, strict=True))
         return log_likelihood(values, description.data)[history]

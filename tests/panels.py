@@ -119,7 +119,7 @@ def clear_truth(model, seed=0):
                 n = part.stop - part.start
                 aim = position if n > 2 else position > (0.25, 0.75)[item % 2]
                 weight = np.exp(0.2 * noise[..., part]) * (
-                    0.12 / (n - 1) + np.exp(-12 * (np.linspace(0, 1, n) - aim) ** 2)
+                    0.12 / max(n - 1, 1) + np.exp(-12 * (np.linspace(0, 1, n) - aim) ** 2)
                 )
                 truth[name][..., part] = weight / weight.sum(axis=-1, keepdims=True)
         elif name.startswith("beta"):

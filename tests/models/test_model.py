@@ -1,0 +1,148 @@
+"""The PyMC model's density, against a sum over all paths and against SciPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+from enumeration import log_likelihood_by_enumeration
+from panels import VARIANTS, blank_model, blank_panel, clear_truth
+from pymc.model.transform.conditioning import remove_value_transforms
+from pytensor.compile.mode import Mode
+from scipy import stats
+
+from ltabayes import LTA, InputError, pymc_model
+from ltabayes.spec.variables import simplex_slices, sums_to_zero
+
+INTERPRETED = Mode(linker="py", optimizer=None)
+COMBINATIONS = {
+    "trait_by_wave": (
+        {"levels": (2, 2, 2)},
+        {"random_intercept": True, "measurement": "by_wave", "transition_covariates": ["stress"]},
+    ),
+    "trait_by_group": (
+        {"levels": (2, 2)},
+        {"random_intercept": True, "group": "sex", "measurement": "by_group"},
+    ),
+    "shared_effects_by_wave": (
+        {"levels": (1, 5), "measures": 2},
+        {
+            "transitions": "by_wave",
+            "transition_covariates": ["stress", "region"],
+            "transition_effects": "shared",
+            "group": "sex",
+            "measurement": "by_group",
+        },
+    ),
+    "nobody_moves": ({}, {"absorbing": [1, 2]}),
+    "uneven_priors": (
+        {"measures": 1},
+        {
+            "states": 3,
+            "ordered": [1, 2, 3],
+            "stayers": True,
+            "initial_covariates": ["age"],
+            "priors": {
+                "delta": 0.4,
+                "stayer_share": (2, 5),
+                "beta_initial": ([[0.1], [0.3], [-0.2]], 0.5),
+                "sigma": (0.7, 5),
+            },
+        },
+    ),
+}
+
+
+def small_model(name):
+    """Six rows, two of which stand for several people, and one with no answer."""
+    shape, options = (VARIANTS | COMBINATIONS)[name]
+    model = LTA(blank_panel(40, **shape), **{"states": 2, **options})
+    panel = model.panel.take(np.array([3, 0, 1, 2, 3, 5]))
+    panel.answers[1], panel.measures[1] = -1, np.nan
+    frequency = np.array([1, 1, 3, 1, 2, 1])
+    return model.with_panel(replace(panel, frequency=frequency, ids=np.arange(6)))
+
+
+def evaluate(built, outputs, values):
+    inputs = built.value_vars
+    function = pytensor.function(inputs, outputs, mode=INTERPRETED, on_unused_input="ignore")
+    return function(*(values[variable.name] for variable in inputs))
+
+
+def log_prior_by_scipy(model, name, value):
+    variable, prior = model.variables[name], model.prior[name]
+    free = variable.free
+    if simplex_slices(model, name):
+        return sum(
+            stats.dirichlet(prior.concentration[row][part][kept]).logpdf(value[row][part][kept])
+            for row in np.ndindex(value.shape[:-1])
+            for part in simplex_slices(model, name)
+            if (kept := free[row][part]).any()
+        )
+    if name == "stayer_share":
+        return stats.beta(*prior).logpdf(value)
+    if name == "sigma":
+        variance = stats.invgamma(prior.weight / 2, scale=prior.weight * prior.guess**2 / 2)
+        return (variance.logpdf(value**2) + np.log(2 * value))[free].sum()
+    total = stats.norm(*prior).logpdf(value)[free].sum()
+    if sums_to_zero(model, name):  # divide by the density of the condition
+        total -= stats.norm(0, prior.sd[..., 0, :]).logpdf(0).sum()
+    return total
+
+
+@pytest.mark.parametrize("name", VARIANTS | COMBINATIONS)
+def test_density_matches_all_paths_per_person_and_scipy_per_variable(name):
+    model = small_model(name)
+    built, truth = remove_value_transforms(pymc_model(model)), clear_truth(model)
+    for variable, declared in model.variables.items():
+        assert tuple(built.named_vars_to_dims.get(variable, ())) == declared.dims
+    terms = built.logp([built["answers"], *built.free_RVs], sum=False)
+    likelihood, *priors = evaluate(built, terms, truth)
+    expected = log_likelihood_by_enumeration(model, truth)
+    np.testing.assert_allclose(likelihood, expected, atol=1e-10)
+    for variable, density in zip(built.free_RVs, priors, strict=True):
+        expected = log_prior_by_scipy(model, variable.name, truth[variable.name])
+        assert density == pytest.approx(expected), variable.name
+
+
+@pytest.mark.parametrize("name", ["ranked_continuous_stayers", "shared_effects_by_wave"])
+def test_transforms_invert_and_report_their_change_of_volume(name):
+    model = small_model(name)
+    built, truth = pymc_model(model), clear_truth(model)
+    for variable in built.free_RVs:
+        if variable.name == "stayer_share":
+            continue
+        value, declared = truth[variable.name], model.variables[variable.name]
+        transform = built.rvs_to_transforms[variable]
+
+        def run(method, argument):
+            return method(pytensor.tensor.constant(argument)).eval(mode=INTERPRETED)
+
+        point = run(transform.forward, value)
+        np.testing.assert_allclose(run(transform.backward, point), value, atol=1e-12)
+        # A Dirichlet is a density over all entries of a simplex but one.
+        kept = declared.free.copy()
+        for row in np.ndindex(kept.shape[:-1]):
+            for part in simplex_slices(model, variable.name):
+                kept[row][part][kept[row][part].argmax()] = False
+        step = 1e-6 * np.eye(len(point))
+        change = run(transform.backward, point + step) - run(transform.backward, point - step)
+        jacobian = change[:, kept] / 2e-6
+        volume = np.linalg.slogdet(jacobian @ jacobian.T)[1] / 2
+        assert run(transform.log_jac_det, point) == pytest.approx(volume, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["ranked", "ranked_continuous_stayers"])
+def test_states_out_of_order_have_no_density(name):
+    model = small_model(name)
+    built, truth = remove_value_transforms(pymc_model(model)), clear_truth(model)
+    swapped = {key: truth[key][..., [1, 0, 2], :] for key in ("delta", "mu") if key in truth}
+    assert evaluate(built, built.logp(), truth | swapped) == -np.inf
+
+
+def test_other_observations_are_refused_and_not_ignored():
+    built = pymc_model(blank_model("one_wave", 5))
+    other = np.zeros((5, 1, 4), dtype=np.int16)
+    with pytest.raises(InputError, match="with_panel"):
+        pm.logp(built["answers"], other)
