@@ -52,10 +52,10 @@ class Comparison:
     def __repr__(self) -> str:
         with pd.option_context("display.unicode.east_asian_width", True):
             tables = [
-                table.rename(index=_printable, columns=_printable).to_string(line_width=WIDTH)
+                table.rename(index=printable, columns=printable).to_string(line_width=WIDTH)
                 for table in (self._parameters(), self._fits())
             ]
-        words = textwrap.fill(_printable(self.explanation, None), WIDTH)
+        words = textwrap.fill(printable(self.explanation, None), WIDTH)
         parts = [tables[0], self._caption(), tables[1], f"Verdict: {self.verdict}\n{words}"]
         return "\n".join(line.rstrip() for line in "\n\n".join(filter(None, parts)).splitlines())
 
@@ -109,7 +109,7 @@ def _estimate(value: float) -> str:
     return _figure(value, ".3f" if abs(value) < 10 else ".1f" if abs(value) < 1000 else ".0f")
 
 
-def _printable(text: str, longest: int | None = LONGEST_LABEL) -> str:
+def printable(text: str, longest: int | None = LONGEST_LABEL) -> str:
     """Text that cannot steer a terminal, shortened in the middle."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     if longest is None or len(text) <= longest:

@@ -55,7 +55,7 @@ def differences(first: np.ndarray, second: np.ndarray) -> Differences:
     low, high = np.quantile(np.hstack(flat), [TAIL, 1 - TAIL], axis=1)[..., None, None]
     mean, variance, ess = np.stack([_moments(draws, low, high) for draws in (first, second)], 1)
 
-    # A short run that misses a long tail understates its own variance, so the pooled one is a floor.
+    # A short run that misses a long tail understates its variance, so the pooled one is a floor.
     pooled = (variance * ess).sum(axis=0) / ess.sum(axis=0)
     error = np.sqrt(np.maximum((variance / ess).sum(axis=0), pooled * (1 / ess).sum(axis=0)))
     degrees = (1 / ess).sum(axis=0) ** 2 / (ESS_PER_DEGREE / ess**3).sum(axis=0)  # Welch

@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from .comparisons.calibration import calibrate as calibrate
 from .comparisons.convergence import ConvergenceWarning as ConvergenceWarning
 from .comparisons.inference_data import model_of as model_of
 from .comparisons.inference_data import with_log_likelihood as with_log_likelihood
