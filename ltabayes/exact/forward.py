@@ -56,12 +56,23 @@ def ending_weights(tree: Tree, work: Work, history: int, states: int) -> tuple[f
 @inlined
 def _forward(tree: Tree, work: Work, states: int) -> float:
     _filter(tree, work, states)
-    log_likelihood = 0.0
-    for history in range(len(tree.leaf)):
-        total, scale = ending_weights(tree, work, history, states)
-        work.log_likelihood[history] = math.log(total) + scale
-        log_likelihood += tree.frequency[history] * work.log_likelihood[history]
-    return log_likelihood
+    # Logarithms cost more than all the rest, so histories of one frequency share one.
+    log_likelihood, product, frequency = 0.0, 1.0, 0.0
+    for history in tree.by_frequency:
+        if len(tree.class_at) == 1:
+            leaf, total = tree.leaf[history, 0], 0.0
+            scale = work.alpha_scale[leaf]
+            for state in range(states):
+                total += work.alpha[leaf, state]
+        else:
+            total, scale = ending_weights(tree, work, history, states)
+        work.likelihood[history], work.likelihood_scale[history] = total, scale
+        if tree.frequency[history] != frequency or product < 1e-100:
+            log_likelihood += frequency * math.log(product)
+            product, frequency = 1.0, tree.frequency[history]
+        product *= total
+        log_likelihood += frequency * scale
+    return log_likelihood + frequency * math.log(product)
 
 
 @inner

@@ -52,5 +52,5 @@ def starting_points(trellis: Trellis, homes: list[Mode], rng: np.random.Generato
 def mode_near(objective: Objective, theta: np.ndarray, with_shape: bool = True) -> Mode:
     """The mode that EM climbs to from `theta`, under its labels. Its mass is not worked out."""
     theta, value = run_em(objective, theta, LONG_CYCLES, TOLERANCE)
-    peak = Peak(theta, value, objective.work.log_likelihood.copy())
+    peak = Peak(theta, value, objective.work.log_likelihood)
     return Mode(peak, approximate(objective, theta) if with_shape else None, np.nan)

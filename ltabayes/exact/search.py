@@ -55,7 +55,7 @@ def _polish(objective: Objective, points: list[np.ndarray], tolerance: float) ->
     frequency, reached = objective.trellis.tree.frequency, []
     for start in points:
         theta, value = run_em(objective, start, LONG_CYCLES, tolerance)
-        reached.append(Peak(theta, value, objective.work.log_likelihood.copy()))
+        reached.append(Peak(theta, value, objective.work.log_likelihood))
     peaks: list[Peak] = []
     for peak in sorted(reached, key=lambda peak: -peak.value):
         if all(distance(frequency, peak.log_likelihood, p.log_likelihood) > 1 for p in peaks):

@@ -36,6 +36,8 @@ class Tree(NamedTuple):
         Which distinct one-wave set of answers the node has.
     leaf : int array (history, class)
     frequency : float array (history,)
+    by_frequency : int array (history,)
+        The histories, sorted by frequency.
     class_at, class_weight : arrays (class,)
         A class has the probability ``table[class_at] * class_weight``.
     """
@@ -46,6 +48,7 @@ class Tree(NamedTuple):
     symbol: np.ndarray
     leaf: np.ndarray
     frequency: np.ndarray
+    by_frequency: np.ndarray
     class_at: np.ndarray
     class_weight: np.ndarray
 
@@ -102,7 +105,8 @@ class Work(NamedTuple):
         P(answers | state) is ``emission * exp(emission_scale)``.
     alpha, alpha_scale : float arrays (node, state), (node,)
         P(answers so far, state now) is ``alpha * exp(alpha_scale)``.
-    log_likelihood : float array (history,)
+    likelihood, likelihood_scale : float arrays (history,)
+        P(all answers) is ``likelihood * exp(likelihood_scale)``.
     people, symbol_people : float arrays (node, state), (symbol, state)
         How many people are in each state.
     moments : float array (gaussian, 3)
@@ -116,11 +120,18 @@ class Work(NamedTuple):
     emission_scale: np.ndarray
     alpha: np.ndarray
     alpha_scale: np.ndarray
-    log_likelihood: np.ndarray
+    likelihood: np.ndarray
+    likelihood_scale: np.ndarray
     people: np.ndarray
     symbol_people: np.ndarray
     moments: np.ndarray
     scratch: np.ndarray
+
+    @property
+    def log_likelihood(self) -> np.ndarray:
+        """Of one person with each history, (history,)."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.likelihood) + self.likelihood_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +155,8 @@ class Trellis:
             emission_scale=np.zeros(symbols),
             alpha=np.zeros((nodes, states)),
             alpha_scale=np.zeros(nodes),
-            log_likelihood=np.zeros(len(self.tree.leaf)),
+            likelihood=np.zeros(len(self.tree.leaf)),
+            likelihood_scale=np.zeros(len(self.tree.leaf)),
             people=np.zeros((nodes, states)),
             symbol_people=np.zeros((symbols, states)),
             moments=np.zeros((len(self.layout.prior.gaussians), 3)),
@@ -209,6 +221,7 @@ def build_trellis(model: LTA, all_waves: bool = False) -> Trellis:
         symbol=(symbol[:, None] + trait * len(example)).astype(np.uint32).ravel(),
         leaf=(leaf[:, None] * n_classes + copy).astype(np.uint32),
         frequency=model.histories.frequency.astype(float),
+        by_frequency=np.argsort(model.histories.frequency, kind="stable").astype(np.uint32),
         class_at=layout.index["stayer_share"] - 1 + stays if model.stayers else one + 0 * copy,
         class_weight=class_weight,
     )
