@@ -24,7 +24,7 @@ class Calibration:
     explanation : str
     table : DataFrame
         A row for each test quantity: its `mean_rank`, the `coverage` of central 90% intervals,
-        and a `p_value` corrected for the number of tests.
+        a `p_value` corrected for the number of tests, and whether it `passed`.
     ranks : DataFrame (replicate, quantity)
         The truth's rank among the thinned draws, from 0 to 1.
     ess : float array (replicate,)
@@ -64,11 +64,12 @@ def judge_ranks(ranks: pd.DataFrame, ess: np.ndarray, alpha: float, seed: int) -
             "p_value": np.minimum(2 * tests * tail.min(axis=1), 1),
         }
     )
+    table["passed"] = table["p_value"] >= alpha
     level = alpha / (2 * tests)
     limits = {"lower": binom.ppf(level, n, GRID) / n, "upper": binom.isf(level, n, GRID) / n}
     band = pd.DataFrame(limits, pd.Index(GRID, name="rank"))
 
-    failed = table[table["p_value"] < alpha].sort_values("p_value")
+    failed = table[~table["passed"]].sort_values("p_value")
     scope = f"in {n:,} replicates, at {100 * alpha:.3g}% overall"
     if failed.empty:
         explanation = (
