@@ -154,8 +154,11 @@ def _group_means(
 def _average_initial(model: LTA, values: Values, design: Design) -> np.ndarray:
     if not model.initial_covariates:
         return values["pi"]
-    sample = population(replace(design, transition=design.transition[..., :0]), respondents(model))
-    values = affordable(values, len(model.design.group) * model.states)
+    own, sample = (
+        population(replace(d, transition=d.transition[..., :0]), respondents(model))
+        for d in (model.design, design)
+    )
+    values = affordable(values, len(own.people) * model.states)  # the same draws at any values
     return _group_means(model, values, sample, lambda v, d: initial_probabilities(model, v, d))
 
 

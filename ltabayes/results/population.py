@@ -16,6 +16,8 @@ CHUNK = 1_000_000
 BUDGET = 30_000_000
 """Draws are thinned, though never below `LEAST_DRAWS`, to compute about this many numbers."""
 LEAST_DRAWS = 400
+FEW = 200
+"""Enough draws, or kinds of people, for a rough figure."""
 FEW_PERSON_WAVES = 5
 
 
@@ -38,6 +40,13 @@ class Population:
         member = self.design.group[:, None] % groups == np.arange(groups)
         people = self.people[:, None] * member
         return people / people.sum(axis=0)
+
+    def sketch(self) -> "Population":
+        """At most `FEW` kinds, evenly spaced among the people, to stand for them all."""
+        if len(self.people) <= FEW:
+            return self
+        spaced = (np.arange(FEW) + 0.5) / FEW * self.people.sum()
+        return Population(self.design.take(self.people.cumsum().searchsorted(spaced)), np.ones(FEW))
 
 
 def respondents(model: LTA) -> np.ndarray:
@@ -62,10 +71,10 @@ def take_draws(values: Values, which: slice | np.ndarray | int) -> Values:
     return {name: array[which] for name, array in values.items()}
 
 
-def affordable(values: Values, cost: int) -> Values:
+def affordable(values: Values, cost: int, least: int = LEAST_DRAWS) -> Values:
     """Evenly thinned draws, if each of them takes `cost` numbers."""
     total = len(values["pi"])
-    kept = min(total, max(BUDGET // max(cost, 1), LEAST_DRAWS))
+    kept = min(total, max(BUDGET // max(cost, 1), least))
     return take_draws(values, np.linspace(0, total - 1, kept).round().astype(int))
 
 
@@ -115,18 +124,10 @@ def occupancy(
     return np.concatenate([first, flows.sum(axis=3)], axis=2), flows
 
 
-def state_shares(model: LTA, values: Values, most: int = 200) -> np.ndarray:
-    """Each state's share of all person-waves, at `most` of the draws: (draw, state).
-
-    This is meant for a quick look, so a large sample is represented by evenly spaced people.
-    """
-    sample, total = whole_sample(model), len(values["pi"])
-    if len(sample.people) > most:
-        spaced = (np.arange(most) + 0.5) / most * sample.people.sum()
-        kinds = np.searchsorted(sample.people.cumsum(), spaced)
-        sample = Population(sample.design.take(kinds), np.ones(most))
-    some = take_draws(values, slice(None, None, -(-total // most)))
-    return occupancy(model, some, sample)[0].mean(axis=(1, 2))
+def state_shares(model: LTA, values: Values) -> np.ndarray:
+    """Each state's share of all person-waves, from a few draws and people: (draw, state)."""
+    some = take_draws(values, slice(None, None, -(-len(values["pi"]) // FEW)))
+    return occupancy(model, some, whole_sample(model).sketch())[0].mean(axis=(1, 2))
 
 
 def empty_state_notes(model: LTA, values: Values) -> list[str]:

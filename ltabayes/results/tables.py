@@ -26,6 +26,11 @@ def unpack(fit: xr.DataTree, most: int | None = None) -> tuple[LTA, Values]:
     return model, pooled(values_of(fit, model), most)
 
 
+def posterior_mean(values: Values) -> Values:
+    """The mean of draws (draw, ...)."""
+    return {name: np.asarray(array.mean(axis=0)) for name, array in values.items()}
+
+
 def check_probability(name: str, value: Any) -> None:
     """Refuse a `value` that is not strictly between 0 and 1."""
     if not isinstance(value, Real) or not 0 < float(value) < 1:

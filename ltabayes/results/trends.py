@@ -66,6 +66,37 @@ def forecast(
     )
 
 
+def durations(fit: xr.DataTree, *, by_group: bool = True, prob: float = 0.95) -> pd.DataFrame:
+    """The expected time in each state, in waves, indexed by ([group], quantity, state).
+
+    "total" is how many of the panel's waves a person spends in the state, stayers included.
+    "spell" is how long an unbroken stay lasts, 1 / (1 - P(stay)), which can outlast the panel.
+    P(stay) is pooled over all the moves out of the state. A spell is a mover's, since a stayer's
+    never ends, and in an absorbing state it is infinite. Its posterior is skewed, so report the
+    `median`.
+    """
+    model, values = unpack(fit)
+    group, shares, moves = _occupancy(model, values, by_group)
+    quantities = {"total": shares.sum(axis=2)}
+    if model.stayers:
+        del values["stayer_share"]
+        moves = _occupancy(model, values, by_group)[2]
+    if model.panel.n_waves > 1:
+        exits = (moves * (1 - np.eye(model.states))).sum(axis=(2, 4))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            quantities["spell"] = moves.sum(axis=(2, 4)) / exits
+    levels = {dim: model.coords[dim] for dim in group}
+    index = grid(levels | {"quantity": list(quantities), "state": model.coords["state"]})
+    draws = np.stack(list(quantities.values()), axis=2)
+    table = intervals(draws, index, prob)
+    table.insert(0, "median", np.median(draws, axis=0).ravel())
+    description = (
+        "Expected waves in each state: in total during the panel, and in one unbroken spell."
+    )
+    note = "Totals count stayers. Spells are movers', since a stayer's never ends."
+    return finish(table, fit, description, [note] * model.stayers)
+
+
 def _occupancy(
     model: LTA, values: Values, by_group: bool, beyond: int = 0
 ) -> tuple[list[str], np.ndarray, np.ndarray]:

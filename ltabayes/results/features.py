@@ -1,0 +1,198 @@
+"""The statistics of a panel that predictive checks compare with those of its replicates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from ltabayes.data.panel import MISSING, Panel
+from ltabayes.spec.model import LTA
+from ltabayes.spec.probabilities import by_slot
+from ltabayes.spec.variables import Values
+
+BANDS = {"lowest tenth": 0.1, "low": 0.5, "high": 0.9, "highest tenth": 1.0}
+"""A continuous item is also checked as a categorical one, cut at these observed quantiles."""
+MOST_WAVES = 30
+"""A longer panel's margins are checked in ten stretches of waves."""
+MOST_PAIRED = 60
+"""Associations are checked for at most this many items, evenly spaced."""
+
+
+class Statistic(NamedTuple):
+    """One number about a panel. `step` is about how far one answer can move it."""
+
+    label: tuple[str, str, str, str]  # check, item, wave, statistic
+    value: float
+    step: float
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """What is settled once, from the observed panel, so that all panels are measured alike.
+
+    Attributes
+    ----------
+    levels : list of tuples of str
+        Of every item, the continuous ones last.
+    scored : bool array (item,)
+        Whether an item's answers are numbers that can be correlated.
+    centres, scales, cuts : float arrays (measure,), (measure,), (measure, cut)
+    paired : int array
+        The items whose associations are checked.
+    profiles : dict
+        `delta`, `mu` and `sigma` as (state, ...), to tell a wave's apparent state; or empty.
+    """
+
+    levels: list[tuple[str, ...]]
+    scored: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
+    cuts: np.ndarray
+    paired: np.ndarray
+    profiles: Values
+
+
+def settle_coding(model: LTA, typical: Values | None) -> Coding:
+    """The coding of a model's own panel. `typical` is the posterior mean, if there is one."""
+    panel = model.panel
+    measures = panel.measures[panel.person_rows].transpose(2, 0, 1)
+    cuts = [np.nanquantile(measure, list(BANDS.values())[:-1]) for measure in measures]
+    levels = [item.levels for item in panel.items] + [tuple(BANDS)] * len(measures)
+    scored = [item.ordered or len(item.levels) == 2 for item in panel.items] + [True] * len(cuts)
+    known = typical if typical and model.states > 1 else {}
+    centres, scales = np.reshape(list(model.design.scaling["measure"].values()), (-1, 2)).T
+    return Coding(
+        levels=levels,
+        scored=np.array(scored),
+        centres=centres,
+        scales=scales,
+        cuts=np.reshape(cuts, (len(cuts), len(BANDS) - 1)),
+        paired=np.linspace(0, len(levels) - 1, min(len(levels), MOST_PAIRED)).round().astype(int),
+        profiles={
+            name: by_slot(model, known, name).mean(axis=0)
+            for name in ("delta", "mu", "sigma")
+            if name in known
+        },
+    )
+
+
+def statistics(panel: Panel, coding: Coding) -> list[Statistic]:
+    """Every statistic of a panel with one row for each person.
+
+    Which ones there are depends only on which answers are missing.
+    """
+    bands = (panel.measures[..., None] > coding.cuts).sum(axis=-1)
+    codes = np.concatenate([panel.answers, np.where(np.isnan(panel.measures), MISSING, bands)], 2)
+    scores = np.concatenate([panel.answers, (panel.measures - coding.centres) / coding.scales], 2)
+    found = [*_margins(panel, codes, coding), *_associations(panel, codes, scores, coding)]
+    if coding.profiles:
+        found += _memory(_apparent_states(panel, coding.profiles), (codes != MISSING).any(axis=2))
+    return found
+
+
+def _margins(panel: Panel, codes: np.ndarray, coding: Coding) -> Iterator[Statistic]:
+    stretches = panel.n_waves if panel.n_waves <= MOST_WAVES else 10
+    for item, (name, levels) in enumerate(zip(panel.item_names, coding.levels, strict=True)):
+        for waves in np.array_split(np.arange(panel.n_waves), stretches):
+            span = slice(waves[0], waves[-1] + 1)
+            when = " to ".join(dict.fromkeys([panel.waves[waves[0]], panel.waves[waves[-1]]]))
+            counts = np.bincount(codes[:, span, item].ravel() + 1, minlength=len(levels) + 1)[1:]
+            if not (total := counts.sum()):
+                continue
+            # A binary item's first share says nothing that its second does not.
+            for level, count in list(zip(levels, counts, strict=True))[len(levels) <= 2 :]:
+                yield Statistic(("margins", name, when, f"share {level}"), count / total, 1 / total)
+            if item >= len(panel.items) and total > 1:
+                measure = panel.measures[:, span, item - len(panel.items)]
+                sd = np.nanstd(measure)
+                yield Statistic(("margins", name, when, "mean"), np.nanmean(measure), sd / total)
+                yield Statistic(("margins", name, when, "sd"), sd, sd / total)
+
+
+def _associations(
+    panel: Panel, codes: np.ndarray, scores: np.ndarray, coding: Coding
+) -> Iterator[Statistic]:
+    """Each pair of items within a wave, and each item with itself some waves later."""
+    items, names = coding.paired, [panel.item_names[item] for item in coding.paired]
+    sizes, scored = np.array([len(coding.levels[item]) for item in items]), coding.scored[items]
+    codes = np.ascontiguousarray(codes[:, :, items].transpose(2, 1, 0))  # (item, wave, person)
+    answered = (codes != MISSING).astype(float)
+    scores = np.where(codes != MISSING, scores[:, :, items].transpose(2, 1, 0), 0.0)
+
+    def pair(check: str, when: str, a: int, b: int, lag: int) -> Iterator[Statistic]:
+        early, late = (a, slice(panel.n_waves - lag)), (b, slice(lag, None))
+        both = (answered[early] * answered[late]).ravel()
+        if (total := both.sum()) < 3:
+            return
+        label = (check, names[a] if a == b else f"{names[a]} & {names[b]}", when)
+        if scored[a] and scored[b]:
+            x, y = scores[early].ravel() * both, scores[late].ravel() * both
+            yield Statistic((*label, "correlation"), *_correlation(x, y, total))
+        if max(sizes[a], sizes[b]) > 2:
+            cell = (codes[early] + 1) * (sizes[b] + 1) + codes[late] + 1
+            table = np.bincount(cell.ravel(), minlength=(sizes[a] + 1) * (sizes[b] + 1))
+            table = table.reshape(1, sizes[a] + 1, -1)[:, 1:, 1:]
+            yield Statistic((*label, "association"), _association(table), 1 / total)
+
+    for a, b in zip(*np.triu_indices(len(items), 1), strict=True):
+        yield from pair("pairs", "all", a, b, 0)
+    for item in range(len(items)):
+        for lag in sorted({1, 2, 3, min(panel.n_waves - 1, 10)} & set(range(1, panel.n_waves))):
+            yield from pair("waves", f"lag {lag}", item, item, lag)
+
+
+def _correlation(x: np.ndarray, y: np.ndarray, total: float) -> tuple[float, float]:
+    """The correlation of `total` pairs that are padded with zeros, and its step for whole scores.
+
+    The step is large where answers are rare, since it takes only one person to give both.
+    """
+    sum_x, sum_y = x.sum(), y.sum()
+    spread = np.sqrt(max((x @ x - sum_x**2 / total) * (y @ y - sum_y**2 / total), 0))
+    return ((x @ y - sum_x * sum_y / total) / spread, 1 / spread) if spread else (0.0, 1.0)
+
+
+def _association(table: np.ndarray) -> float:
+    """sqrt(1 - exp(-2 I)) for the mutual information I of a table's last two axes, given its first.
+
+    It runs from 0 to 1, and for normal variables it is the size of their correlation.
+    """
+
+    def term(*axes: int) -> float:
+        counts = table.sum(axis=axes)
+        return xlogy(counts, counts).sum()
+
+    information = (term() - term(1) - term(2) + term(1, 2)) / table.sum()
+    return float(np.sqrt(-np.expm1(-2 * max(information, 0))))
+
+
+def _apparent_states(panel: Panel, profiles: Values) -> np.ndarray:
+    """The state under which each wave's answers, taken alone, are likeliest: (person, wave)."""
+    fit = np.zeros((*panel.answers.shape[:2], len(next(iter(profiles.values())))))
+    for item, part in enumerate(panel.response_slices):
+        logs = np.log(np.maximum(profiles["delta"][:, part].T, 1e-300))
+        fit += np.vstack([logs, np.zeros(fit.shape[2])]).take(panel.answers[:, :, item], axis=0)
+    for measure in range(len(panel.continuous)):
+        mu, sigma = profiles["mu"][:, measure], profiles["sigma"][:, measure]
+        distance = (panel.measures[:, :, measure, None] - mu) / sigma
+        fit -= np.nan_to_num(distance**2 / 2 + np.log(sigma))
+    return fit.argmax(axis=2)
+
+
+def _memory(state: np.ndarray, answered: np.ndarray) -> Iterator[Statistic]:
+    """Whether the wave before last tells more about the apparent state than the model expects.
+
+    These pool all the items, and hold the last wave fixed, which gives them their power.
+    """
+    whole = answered[:, :-2] & answered[:, 1:-1] & answered[:, 2:]
+    if (total := whole.sum()) < 3:
+        return
+    before, last, now = state[:, :-2][whole], state[:, 1:-1][whole], state[:, 2:][whole]
+    size = state.max() + 1
+    table = np.bincount((last * size + before) * size + now, minlength=size**3)
+    label = ("waves", "apparent state", "three waves")
+    memory = _association(table.reshape(size, size, size))
+    yield Statistic((*label, "association given the middle"), memory, 1 / total)
+    stayed, stays = (before == last) * 1.0, (last == now) * 1.0
+    yield Statistic((*label, "correlation of stays"), *_correlation(stayed, stays, total))

@@ -1,0 +1,147 @@
+"""Each person's states: their probabilities, the most likely path, and draws of whole paths."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ltabayes.data.errors import InputError
+from ltabayes.data.panel import Panel
+from ltabayes.exact.decoding import most_likely_paths, smooth
+from ltabayes.exact.likelihood import filtered
+from ltabayes.exact.trellis import build_trellis, person_classes
+from ltabayes.gibbs.ffbs import draw_paths
+from ltabayes.results.pieces import pieces
+from ltabayes.results.population import CHUNK, FEW, affordable, take_draws
+from ltabayes.results.tables import finish, posterior_mean, unpack
+from ltabayes.spec.model import LTA
+from ltabayes.spec.options import whole_number
+from ltabayes.spec.variables import Values
+
+MAX_PATH_ROWS = 100_000_000
+
+
+def classify(fit: xr.DataTree, panel: Panel | None = None) -> pd.DataFrame:
+    """Where each person probably was at each wave, given all their answers.
+
+    Parameters
+    ----------
+    fit : DataTree
+    panel : Panel, optional
+        New people, with the same items and covariates. By default the fit's own.
+
+    Returns
+    -------
+    DataFrame indexed by (id, wave)
+        ``p_1``, ``p_2``, ...: each state's probability, averaged over the posterior.
+        `state`: the likeliest state at that wave. `path`: the state on the likeliest whole path,
+        at the posterior mean; unlike `state`, it never makes a forbidden move. `forecast`: the
+        wave comes after the person's last answer. `frequency`: how many people the id stands for.
+        Where the model has them, `stayer` is the probability of being one and `trait` is the
+        random intercept's posterior mean.
+    """
+    own, values = unpack(fit)
+    if not isinstance(panel, Panel | None):
+        raise InputError(f"classify takes a Panel, not a {type(panel).__name__}. Use read_panel.")
+    model = own if panel is None else own.with_panel(panel)
+    typical, values = posterior_mean(values), decoding_draws(model, decoding_draws(own, values))
+    shape = (len(model.histories), model.panel.n_waves)
+    chances, paths = np.empty((*shape, model.states)), np.empty(shape, dtype=np.int8)
+    stayer, trait = np.empty((2, shape[0]))
+    for where, piece in decoding_pieces(model):
+        chances[where], stayer[where], trait[where] = smooth(piece, values)
+        paths[where] = most_likely_paths(piece, typical)
+
+    history, rows = model.histories.of_row, np.arange(len(model.panel.ids))
+    columns: dict[str, Any] = {
+        f"p_{label}": chances[history, :, state].ravel()
+        for state, label in enumerate(model.coords["state"])
+    }
+    columns["state"] = _labels(model, chances.argmax(axis=2)[history])
+    columns["path"] = _labels(model, paths[history])
+    columns["forecast"] = ~answered_by(model).ravel()
+    columns["frequency"] = model.panel.frequency.repeat(shape[1])
+    if model.stayers:
+        columns["stayer"] = stayer[history].repeat(shape[1])
+    if model.random_intercept:
+        columns["trait"] = trait[history].repeat(shape[1])
+    table = pd.DataFrame(columns, index=_person_waves(model, rows), copy=False)
+    notes = () if panel is None else model.panel.notes
+    return finish(table, fit, "Each person's probability of each state at each wave.", notes)
+
+
+def sample_paths(fit: xr.DataTree, draws: int = 20, *, seed: int | None = None) -> pd.DataFrame:
+    """Draw everybody's whole path by FFBS, once at each of `draws` posterior draws.
+
+    They serve as multiple imputations of the states.
+
+    Returns
+    -------
+    DataFrame indexed by (draw, id, [copy], wave)
+        `state`, and `forecast` for the waves after a person's last answer. A row of frequency 3
+        is three people, who are told apart by `copy`.
+    """
+    model, values = unpack(fit)
+    draws, panel = whole_number("draws", draws), model.panel
+    if (size := draws * panel.n_people * panel.n_waves) > MAX_PATH_ROWS:
+        raise InputError(
+            f"Draws x people x waves is {size:,}, and the limit is {MAX_PATH_ROWS:,}. "
+            "Ask for fewer draws."
+        )
+    values = take_draws(values, np.linspace(0, len(values["pi"]) - 1, draws).round().astype(int))
+    rows, rng = panel.person_rows, np.random.default_rng(seed)
+    trellis, histories = build_trellis(model, all_waves=True), model.histories.of_row[rows]
+    paths = np.empty((draws, len(rows), panel.n_waves), dtype=np.int8)
+    for drawn, work in zip(paths, filtered(trellis, values), strict=True):
+        draw_paths(trellis.tree, work, histories, rng, drawn)
+
+    once = _person_waves(model, rows)
+    index = pd.MultiIndex(
+        [range(draws), *once.levels],
+        [np.arange(draws).repeat(len(once)), *(np.tile(codes, draws) for codes in once.codes)],
+        names=["draw", *once.names],
+    )
+    forecast = np.tile(~answered_by(model)[rows].ravel(), draws)
+    table = pd.DataFrame({"state": _labels(model, paths), "forecast": forecast}, index=index)
+    return finish(table, fit, "Draws of each person's path through the states.")
+
+
+def answered_by(model: LTA) -> np.ndarray:
+    """Whether a wave comes no later than the person's last answer, (row, wave)."""
+    return np.arange(model.panel.n_waves) <= model.panel.last_wave[:, None]
+
+
+def _messages(model: LTA) -> int:
+    """How many numbers the forward pass keeps for one history."""
+    return model.panel.n_waves * model.states * len(person_classes(model)[0])
+
+
+def decoding_draws(model: LTA, values: Values) -> Values:
+    """The draws to average over: all of them, unless the panel is large."""
+    return affordable(values, len(model.histories) * _messages(model), least=FEW)
+
+
+def decoding_pieces(model: LTA) -> Iterator[tuple[np.ndarray, LTA]]:
+    """`pieces` whose messages are few enough to stay in the processor's cache."""
+    return pieces(model, CHUNK // 4 // _messages(model))
+
+
+def _labels(model: LTA, positions: np.ndarray) -> Any:
+    if model.state_names:
+        return pd.Categorical.from_codes(positions.ravel(), list(model.state_names))
+    return positions.ravel().astype(np.int64) + 1
+
+
+def _person_waves(model: LTA, rows: np.ndarray) -> pd.MultiIndex:
+    """The index (id, [copy], wave) of the given panel rows."""
+    waves = model.panel.n_waves
+    person, ids = pd.factorize(model.panel.ids[rows])
+    levels, codes = {"id": ids}, [person.repeat(waves)]
+    if len(ids) < len(rows):
+        copy = pd.Series(person).groupby(person).cumcount().to_numpy()
+        levels["copy"] = np.arange(1, copy.max() + 2)
+        codes.append(copy.repeat(waves))
+    codes.append(np.tile(np.arange(waves), len(rows)))
+    return pd.MultiIndex([*levels.values(), model.coords["wave"]], codes, names=[*levels, "wave"])

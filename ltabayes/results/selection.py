@@ -1,0 +1,260 @@
+"""One table to choose among models of the same people: how many states, and which constraints."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import fields, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ltabayes.comparisons.convergence import LEAST_ESS, ConvergenceWarning
+from ltabayes.comparisons.inference_data import model_of, pooled, values_of
+from ltabayes.comparisons.progress import progress_bar
+from ltabayes.comparisons.sampling import sample
+from ltabayes.data.errors import InputError, nearest_hint
+from ltabayes.data.limits import MAX_STATES
+from ltabayes.data.panel import MISSING, Panel
+from ltabayes.exact.maximum import maximum_likelihood
+from ltabayes.results.cross_validation import cross_validate
+from ltabayes.results.population import state_shares
+from ltabayes.results.separation import entropy_draws
+from ltabayes.results.tables import finish, grid, listed
+from ltabayes.spec.model import LTA
+from ltabayes.spec.options import whole_number
+from ltabayes.spec.priors import Priors, as_priors
+
+DESCRIPTION = "Lower BIC and higher elpd_loo are better. dse is the standard error of elpd_diff."
+ABOUT_MOVES = ("transitions", "transition_covariates", "forbid", "absorbing", "stayers")
+
+
+def select_states(
+    panel: Panel,
+    states: int | Iterable[int] = 6,
+    *,
+    each_wave: bool = False,
+    engine: str = "gibbs",
+    sampling: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    progressbar: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """Fit the panel with each number of states, and compare the fits.
+
+    Parameters
+    ----------
+    panel : Panel
+    states : int, or the numbers to try
+        6 tries 1 to 6.
+    each_wave : bool
+        Fit a latent class model to each wave alone, of the people who answered then.
+    engine, sampling, seed, progressbar
+        As in `compare_models`.
+    **options
+        Further arguments of `LTA`. Those that mean nothing for one state or one wave are left out
+        of those models.
+
+    Returns
+    -------
+    DataFrame indexed by ([wave], states)
+        The columns of `compare_models`. With `each_wave`, differences are within a wave.
+    """
+    if isinstance(states, Integral):
+        states = range(1, whole_number("states", states, most=MAX_STATES) + 1)
+    given = states if isinstance(states, Iterable) else [states]
+    counts = sorted({whole_number("states", count, most=MAX_STATES) for count in given})
+    if not counts:
+        raise InputError("states lists no number of states to try.")
+    known = [field.name for field in fields(LTA) if field.init and field.kw_only]
+    for name in options:
+        if name not in known:
+            raise InputError(f"LTA has no option {name!r}. {nearest_hint(name, known)}")
+    # Whoever the covariates rule out must be missing from the one-state model too.
+    panel = LTA(panel, max(counts[-1], 2), **options).panel
+
+    parts = _single_waves(panel) if each_wave else {"": panel}
+    models = {
+        (wave, count): LTA(part, count, **_that_apply(options, part, count))
+        for wave, part in parts.items()
+        for count in counts
+    }
+    titles = [
+        f"wave {wave}, " * each_wave + f"{count} state{'s' * (count > 1)}" for wave, count in models
+    ]
+    named = dict(zip(titles, models.values(), strict=True))
+    index = listed(list(models), ["wave", "states"]) if each_wave else grid({"states": counts})
+    return _table(named, index, len(counts), engine, sampling, seed, progressbar)
+
+
+def compare_models(
+    models: Mapping[str, xr.DataTree | LTA],
+    *,
+    engine: str = "gibbs",
+    sampling: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    progressbar: bool = True,
+) -> pd.DataFrame:
+    """Compare any models of the same people's answers.
+
+    Parameters
+    ----------
+    models : mapping from names to fits, or to models that are yet to be fitted
+    engine : "gibbs" or "pymc"
+    sampling : mapping, optional
+        Further arguments of `sample`. By default it runs to ``ess=400``.
+    seed : int, optional
+    progressbar : bool
+
+    Returns
+    -------
+    DataFrame with a row for each model
+        `log_likelihood` at its maximum, `parameters` and `bic`; `elpd_loo`, its distance
+        `elpd_diff` from the best, the standard error `dse` of that distance, the effective number
+        of parameters `p_loo`, and `high_k`, the people whose LOO term is unreliable; `entropy`;
+        the `smallest_state`'s share of all person-waves; and the fit's `status`.
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise InputError('compare_models takes a mapping such as {"constant": fit, "free": other}.')
+    panels = {name: _model(entry).panel for name, entry in models.items()}
+    first, reference = next(iter(panels.items()))
+    for name, panel in panels.items():
+        if difference := _difference(reference, panel):
+            raise InputError(
+                f"{first!r} and {name!r} cannot be compared, as they have {difference}. Fit both "
+                "to one panel; if a model leaves people out, give the other its model.panel."
+            )
+    index = grid({"model": list(models)})
+    return _table(models, index, len(models), engine, sampling, seed, progressbar)
+
+
+def _model(entry: xr.DataTree | LTA) -> LTA:
+    return entry if isinstance(entry, LTA) else model_of(entry)
+
+
+def _difference(one: Panel, other: Panel) -> str:
+    """What keeps two panels from being the same answers of the same people; empty if nothing."""
+    if one.n_people != other.n_people:
+        return f"different people ({one.n_people:,} and {other.n_people:,})"
+    if (one.item_names, one.n_waves) != (other.item_names, other.n_waves):
+        return "different items or waves"
+    same = all(
+        np.array_equal(a[one.person_rows], b[other.person_rows], equal_nan=True)
+        for a, b in [(one.answers, other.answers), (one.measures, other.measures)]
+    )
+    return "" if same else "different people or answers, or the same ones in another order"
+
+
+def _single_waves(panel: Panel) -> dict[str, Panel]:
+    """Each wave as a panel of the people who answered then, and the items that were asked."""
+    singles = {}
+    for position, label in enumerate(panel.waves):
+        wave = slice(position, position + 1)
+        items = np.flatnonzero((panel.answers[:, position] != MISSING).any(axis=0))
+        measures = np.flatnonzero(~np.isnan(panel.measures[:, position]).all(axis=0))
+        single = replace(
+            panel,
+            answers=panel.answers[:, wave, items],
+            items=tuple(panel.items[item] for item in items),
+            measures=panel.measures[:, wave, measures],
+            continuous=tuple(panel.continuous[measure] for measure in measures),
+            covariates=tuple(replace(c, values=c.values[:, wave]) for c in panel.covariates),
+            waves=(label,),
+            times=panel.times[wave],
+        )
+        if single.item_names:
+            singles[label] = single.take(single.last_wave == 0)
+    return singles
+
+
+def _that_apply(options: dict[str, Any], panel: Panel, states: int) -> dict[str, Any]:
+    """`options`, less those that need several waves or several states."""
+    idle, idle_priors = set(), set()
+    if panel.n_waves == 1 or states == 1:
+        idle |= {*ABOUT_MOVES}
+        idle_priors |= {"tau", "sticky", "beta_transition", "stayer_share"}
+    if panel.n_waves == 1 and options.get("measurement") == "by_wave":
+        idle |= {"measurement", "varying_items"}
+    if states == 1:
+        idle.add("initial_covariates")
+        idle_priors.add("beta_initial")
+    defaults = {name: getattr(Priors, name) for name in idle_priors}
+    priors = replace(as_priors(options.get("priors")), **defaults)
+    return {name: value for name, value in options.items() if name not in idle} | {"priors": priors}
+
+
+def _table(
+    models: Mapping[Any, xr.DataTree | LTA],
+    index: pd.Index,
+    rivals: int,
+    engine: str,
+    sampling: Mapping[str, Any] | None,
+    seed: int | None,
+    progressbar: bool,
+) -> pd.DataFrame:
+    """A row for each model. Each run of `rivals` models is compared among itself."""
+    seed = None if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
+    settings = {"engine": engine, "seed": seed, "log_likelihood": False, **(sampling or {})}
+    if settings.get("draws") is None and settings.get("ess") is None:
+        settings["ess"] = LEAST_ESS
+    effort: dict[Hashable, int] = {name: _model(m).states ** 2 for name, m in models.items()}
+    rows, terms, faults = [], [], []
+    with progress_bar(progressbar) as bar:
+        task = bar.add_task("", total=sum(effort.values()))
+        for number, (name, entry) in enumerate(models.items(), start=1):
+            bar.update(task, description=f"{name} ({number} of {len(models)})")
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                fit = (
+                    sample(entry, **settings, progressbar=False)
+                    if isinstance(entry, LTA)
+                    else entry
+                )
+            if fit is not entry and fit.attrs["status"] == "interrupted":
+                raise KeyboardInterrupt  # Ctrl-C is meant for the whole run
+            row, pointwise = _assess(fit, seed)
+            rows.append(row)
+            terms.append(pointwise)
+            if warning := fit.attrs.get("warning"):
+                faults.append(f"{name}: {warning}")
+            bar.advance(task, effort[name])
+
+    for start in range(0, len(rows), rivals):
+        best = max(terms[start : start + rivals], key=np.sum)
+        for position in range(start, start + rivals):
+            gap = terms[position] - best
+            rows[position] |= {"elpd_diff": gap.sum(), "dse": np.sqrt(len(gap) * gap.var())}
+    table = pd.DataFrame(rows, index=index)
+    notes = {
+        "One person's series has no LOO, and its BIC counts waves.": table["p_loo"].isna().any(),
+        "Where high_k is not 0, elpd_loo may be too optimistic.": table["high_k"].any(),
+    }
+    return finish(table, " ".join(faults), DESCRIPTION, [n for n in notes if notes[n]])
+
+
+def _assess(fit: xr.DataTree, seed: int | None) -> tuple[dict[str, Any], np.ndarray]:
+    """A fit's row of the table, and each person's LOO term."""
+    model = model_of(fit)
+    values, panel = values_of(fit, model), model.panel
+    best = maximum_likelihood(model, seed=seed)
+    bic, terms, effective, unreliable = best.bic, np.full(1, np.nan), np.nan, 0
+    if panel.frequency[panel.last_wave >= 0].sum() > 1:
+        result = cross_validate(model, values)
+        terms, effective = result.elpd_i.to_numpy(), result.p
+        unreliable = int((result.pareto_k > result.good_k).sum())
+    else:  # log(people) would be 0, and no parameter would cost anything
+        bic = -2 * best.log_likelihood + best.n_parameters * np.log(panel.last_wave.max() + 1)
+    row = {
+        "log_likelihood": best.log_likelihood,
+        "parameters": best.n_parameters,
+        "bic": bic,
+        "elpd_loo": terms.sum(),
+        "elpd_diff": np.nan,
+        "dse": np.nan,
+        "p_loo": effective,
+        "high_k": unreliable,
+        "entropy": entropy_draws(model, pooled(values, 200))[:, -1].mean(),
+        "smallest_state": state_shares(model, pooled(values)).mean(axis=0).min(),
+        "status": fit.attrs.get("status", ""),
+    }
+    return row, terms
