@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line: ltabayes demo | describe | fit | select | compare."""

@@ -1,0 +1,5 @@
+"""`python -m ltabayes`."""
+
+from ltabayes.cli.main import main
+
+raise SystemExit(main())

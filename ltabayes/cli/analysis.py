@@ -1,0 +1,129 @@
+"""The course of `fit` and `demo`: sample, save, compare, print and report."""
+
+import secrets
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import xarray as xr
+
+from ltabayes.cli.codes import BY_VERDICT, Exit
+from ltabayes.cli.interrupts import CtrlC
+from ltabayes.cli.output import Output, sharing_note
+from ltabayes.cli.printing import grids, show, wrapped
+from ltabayes.cli.syntax import sample_arguments
+from ltabayes.cli.workers import Workers, fits_as_they_finish
+from ltabayes.comparisons.comparison import Comparison
+from ltabayes.comparisons.convergence import diagnose
+from ltabayes.comparisons.inference_data import model_of, values_of
+from ltabayes.comparisons.verdict import compare
+from ltabayes.results.files import PAGE, REPORT_FILES, write_folder
+from ltabayes.results.matrices import leading_fit, sections
+from ltabayes.results.sentences import findings
+from ltabayes.spec.covariates import used_covariates
+from ltabayes.spec.model import LTA
+
+type Fits = dict[str, xr.DataTree]
+
+PRIVATE = "Fits hold people's answers and ids. Guard them as you guard the data."
+
+
+def analyse(
+    build: Callable[[], LTA],
+    workers: Workers,
+    args: Namespace,
+    ctrl_c: CtrlC,
+    ending: Callable[[Fits], None] = lambda fits: None,
+) -> Exit:
+    """Fit the model that `build` makes, and print the results, then an `ending` of the caller's."""
+    output, model = Output(args), build()
+    if args.seed is None:
+        args.seed = secrets.randbits(31)
+    show_model(model, args)
+    fits = _sample(model, workers, output, args, ctrl_c)
+    if ctrl_c.pressed:
+        return Exit.INTERRUPTED
+
+    comparison = compare(fits) if len(fits) > 1 else None
+    fits = comparison.idata if comparison else fits
+    name, fit = leading_fit(fits)
+    _show_estimates(name, fit)
+    show(comparison or _status(name, fit))
+    ending(fits)
+    show(wrapped(" ".join(findings(fit)), indent=""))
+    if output.out:
+        write_report(comparison or fit, output.out, args, ctrl_c)
+    if comparison:
+        return BY_VERDICT[comparison.verdict]
+    return Exit.INCONCLUSIVE if fit.attrs["warning"] else Exit.OK
+
+
+def show_model(model: LTA, args: Namespace) -> None:
+    """Print a model, what the reader assumed, and the seed."""
+    used = {covariate.name for covariate in used_covariates(model)}
+    notes = list(model.panel.notes)
+    if idle := [c.name for c in model.panel.covariates if c.name not in used]:
+        notes.append(
+            f"The model does not use {', '.join(idle)}. Give a covariate a part with "
+            "--initial-covariate, --transition-covariate or --group."
+        )
+    show(wrapped(str(model)), *(wrapped(f"Note: {note}") for note in notes), f"Seed {args.seed}")
+
+
+def _sample(model: LTA, workers: Workers, output: Output, args: Namespace, ctrl_c: CtrlC) -> Fits:
+    """Each fit is saved as it arrives. Whatever goes wrong, none that has arrived is lost."""
+    options, fits, complete = sample_arguments(args, workers.lines), {}, False
+    with ctrl_c.deferred():
+        try:
+            for engine, fit in fits_as_they_finish(
+                workers, model, options, ctrl_c, progress=not args.no_progress
+            ):
+                fits[engine] = fit
+                output.keep(engine, fit)
+            complete = not ctrl_c.pressed
+        finally:
+            for engine in () if complete else fits:
+                output.rescue(engine, fits[engine])
+            lines = [
+                f"Saved {path} ({fits[engine].attrs['status']}, "
+                f"{fits[engine].attrs['iterations']:,} draws per chain)"
+                for engine, path in sorted(output.saved.items())
+            ]
+            show(*lines, lines and PRIVATE)
+    return {engine: fits[engine] for engine in workers.lines if engine in fits}
+
+
+def _show_estimates(name: str, fit: xr.DataTree) -> None:
+    warning = fit.attrs["warning"]
+    show(
+        f"Posterior means and 95% intervals, from {name}",
+        warning and wrapped(f"WARNING: {warning}"),
+    )
+    notes: dict[str, None] = {}
+    for section in sections(fit).values():
+        title = wrapped(f"{section.title}. {section.table.attrs['description']}", indent="")
+        show(title, grids(section.matrices))
+        notes |= dict.fromkeys(section.table.attrs["notes"])
+    show(*(wrapped(f"Note: {note}") for note in notes))
+
+
+def _status(name: str, fit: xr.DataTree) -> str:
+    model, sizes = model_of(fit), fit["posterior"].sizes
+    found = diagnose(model, values_of(fit, model))
+    return wrapped(
+        f"{name}: {fit.attrs['status']}. Chains {sizes['chain']}, draws {sizes['draw']:,}, worst "
+        f"R-hat {found.worst_rhat:.3f}, least ESS {found.least_ess:,.0f}, "
+        f"{fit.attrs['seconds']:,.1f} seconds.\n{fit.attrs['warning']}"
+    )
+
+
+def write_report(
+    results: Comparison | xr.DataTree, out: Path, args: Namespace, ctrl_c: CtrlC
+) -> None:
+    """Write the report with its figures and tables, and say where."""
+    from ltabayes.results.report import report_files  # only now is Matplotlib needed
+
+    files = report_files(results)
+    with ctrl_c.deferred():
+        write_folder(out, files, REPORT_FILES, args.overwrite)
+    show(f"Wrote {out / PAGE}, with its figures and tables.", wrapped(sharing_note(out, args)))

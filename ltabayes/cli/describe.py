@@ -1,0 +1,25 @@
+"""`ltabayes describe`: a file's columns, or the panel that the flags make of it."""
+
+from argparse import Namespace
+
+from ltabayes.cli.codes import Exit
+from ltabayes.cli.interrupts import CtrlC
+from ltabayes.cli.printing import show, wrapped
+from ltabayes.cli.syntax import panel_arguments, table_arguments
+from ltabayes.data.describe import list_columns
+from ltabayes.data.read import read_panel
+
+NEXT_STEP = """\
+To see the file as a panel, name the columns that hold the answers.
+A row for each person: --item NAME=COLUMN,COLUMN or a pattern such as --item "{item}w{wave}"
+A row for each person and wave: --id COLUMN --wave COLUMN --item COLUMN,COLUMN"""
+
+
+def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
+    """Print how a file is understood."""
+    if args.item or args.continuous:
+        show(read_panel(args.file, **panel_arguments(args)))
+    else:
+        show(list_columns(args.file, **table_arguments(args)))
+        show(wrapped(NEXT_STEP))
+    return Exit.OK

@@ -1,0 +1,102 @@
+"""Where results go: one folder that is safe to share, and another for the fits."""
+
+import tempfile
+from argparse import Namespace
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import xarray as xr
+
+from ltabayes.comparisons.engines import ENGINES
+from ltabayes.comparisons.storage import save
+from ltabayes.data.errors import InputError
+from ltabayes.results.files import REPORT_FILES, check_folder
+
+FIT_FILES = tuple(f"{engine}.nc" for engine in ENGINES)
+
+
+def checked_folder(
+    flag: str, given: str | None, names: Collection[str], args: Namespace
+) -> Path | None:
+    """The folder that a flag names, if these files may be written there."""
+    if given is None:
+        return None
+    if not given.strip():
+        raise InputError(f"{flag} is empty. Name a folder.")
+    folder = Path(given).expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{flag} takes a folder, and {folder} is a file.")
+    for source in _sources(args):
+        if source.exists() and any(p.exists() and p.samefile(source) for p in _in(folder, names)):
+            raise InputError(f"A result would replace the input {source}. Choose another {flag}.")
+    check_folder(folder, names, args.overwrite)
+    return folder
+
+
+def _sources(args: Namespace) -> list[Path]:
+    names = [args.file] if "file" in args else getattr(args, "files", [])
+    return [Path(name).expanduser() for name in names]
+
+
+def _in(folder: Path, names: Collection[str]) -> list[Path]:
+    return [folder / name for name in names]
+
+
+def sharing_note(out: Path, args: Namespace) -> str:
+    """Whether a folder of results may be passed on as it is."""
+    inside = [path for path in _sources(args) if path.resolve().is_relative_to(out.resolve())]
+    if private := inside or sorted(out.glob("*.nc")):
+        return f"These files hold no person's answers, but {private[0].name} in that folder does."
+    return "These files hold no person's answers, so they are safe to share."
+
+
+class Output:
+    """The two folders of a run, checked before any sampling, and the fits saved so far."""
+
+    def __init__(self, args: Namespace) -> None:
+        self.out = checked_folder("--out", args.out, REPORT_FILES, args)
+        fits = args.fits
+        if self.out is not None:
+            fits = str(_beside(self.out)) if fits is None else fits
+            if fits.strip() and Path(fits).expanduser().resolve().is_relative_to(
+                self.out.resolve()
+            ):
+                raise InputError(
+                    f"The fits hold people's answers, so they cannot go into {self.out}, which is "
+                    "for sharing. Name a folder outside it with --fits."
+                )
+        self._fits = checked_folder("--fits", fits, FIT_FILES, args)
+        self._overwrite = args.overwrite
+        self._spare: Path | None = None
+        self.saved: dict[str, Path] = {}
+
+    def keep(self, engine: str, fit: xr.DataTree) -> None:
+        """Save a fit if that was asked for. It ends an earlier result, unless it was cut short."""
+        if self._fits is None or (fit.attrs["status"] == "interrupted" and self._earlier()):
+            return
+        earlier, path = self._earlier(), self._fits / f"{engine}.nc"
+        self._fits.mkdir(mode=0o700, parents=True, exist_ok=True)
+        save(fit, path, overwrite=self._overwrite)
+        self.saved[engine] = path
+        for stale in set(earlier) - {path} if self._overwrite else ():
+            stale.unlink()
+
+    def rescue(self, engine: str, fit: xr.DataTree) -> None:
+        """Save a fit that would otherwise be lost, in a new folder that only its owner can open."""
+        if engine not in self.saved:
+            self._spare = self._spare or Path(tempfile.mkdtemp(prefix="ltabayes-fits-"))
+            save(fit, self._spare / f"{engine}.nc")
+            self.saved[engine] = self._spare / f"{engine}.nc"
+
+    def _earlier(self) -> Sequence[Path]:
+        """The files of a result that this run is to replace."""
+        paths = _in(self._fits, FIT_FILES) if self._fits else []
+        paths += _in(self.out, REPORT_FILES) if self.out else []
+        return [path for path in paths if path.exists() and path not in self.saved.values()]
+
+
+def _beside(out: Path) -> Path:
+    named = out.resolve() if out.name in ("", "..") else out
+    if not named.name:
+        raise InputError(f"There is no room beside {out} for the fits. Choose another --out.")
+    return named.with_name(f"{named.name}-fits")

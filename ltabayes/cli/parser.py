@@ -1,0 +1,216 @@
+"""The commands and their flags. Nothing here imports a numerical library."""
+
+import re
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from typing import Any, NoReturn
+
+import ltabayes
+from ltabayes.cli.codes import Exit
+
+EXIT_CODES = """\
+exit codes:
+  0    the engines agree, or the only engine converged
+  2    bad input
+  3    the engines disagree
+  4    inconclusive: some chains did not converge
+  130  stopped by Ctrl-C; the draws so far are saved"""
+
+FIT_EXAMPLES = """\
+examples:
+  ltabayes fit wide.csv --item use=V1,V2,V3 --frequency n --states 3 --out results
+  ltabayes fit wide.sav --item "{item}w{wave}" --missing 9999 --states 4
+  ltabayes fit long.csv --id id --wave year --item smoke,drink --states 2 --group sex"""
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter)
+        # Before Python 3.14, argparse takes the codes in `--missing -9,-8` for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def error(self, message: str) -> NoReturn:
+        """Leave out the usage, which would bury the message."""
+        self.exit(Exit.BAD_INPUT, f"error: {message}\nSee {self.prog} --help.\n")
+
+
+def build_parser() -> ArgumentParser:
+    """The parser of every command; `command` in its result names the one chosen."""
+    parser = _Parser(
+        prog="ltabayes",
+        description="Bayesian latent transition analysis, with two samplers that check each other.",
+        epilog=f"Start with: ltabayes demo\n\n{EXIT_CODES}",
+    )
+    parser.add_argument("--version", action="version", version=f"ltabayes {ltabayes.__version__}")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def command(name: str, usage: str, purpose: str, epilog: str = "") -> ArgumentParser:
+        return commands.add_parser(
+            name,
+            prog=f"ltabayes {name}",
+            usage=f"%(prog)s {usage} [options]",
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            epilog=epilog,
+        )
+
+    demo = command("demo", "[STUDY]", "run a worked example with both engines", EXIT_CODES)
+    demo.add_argument(
+        "study",
+        nargs="?",
+        choices=("recovery", "marijuana"),
+        default="recovery",
+        help="recover known parameters (the default), or fit a real panel, downloaded once",
+    )
+    _sampling_flags(demo, "both", seed=1)
+    _output_flags(demo, "the report, figures and tables", fits=True)
+
+    describe = command("describe", "FILE", "list a file's columns, or show how it is understood")
+    _panel_flags(describe)
+
+    fit = command(
+        "fit",
+        "FILE --item ITEM --states K",
+        "fit a model with both engines and compare them",
+        f"{FIT_EXAMPLES}\n\n{EXIT_CODES}",
+    )
+    _panel_flags(fit)
+    model = fit.add_argument_group("the model")
+    model.add_argument("--states", type=int, required=True, metavar="K", help="hidden states")
+    _repeatable(model, "--state-names", "A,B", "labels for the states, in the order of numbering")
+    _model_flags(model)
+    _sampling_flags(fit, "both")
+    _output_flags(fit, "the report, figures and tables", fits=True)
+
+    select = command("select", "FILE --item ITEM", "compare numbers of states by BIC and LOO")
+    _panel_flags(select)
+    model = select.add_argument_group("the models")
+    model.add_argument("--states", default="1-6", metavar="1-6", help="a range or a list")
+    model.add_argument("--by-wave", action="store_true", help="take one wave at a time")
+    _model_flags(model)
+    _sampling_flags(select, "gibbs")
+    _output_flags(select, "the table and its figure")
+
+    compare = command("compare", "A B", "tell whether samplers found one posterior", EXIT_CODES)
+    compare.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a saved fit, and one or more others: saved fits, netCDF files of outside draws, or "
+        "CmdStan CSV files, which together are the chains of one run",
+    )
+    _repeatable(compare, "--rename", "OURS=THEIRS", "outside draws' names, such as tau=Gamma")
+    compare.add_argument(
+        "--alpha", type=float, default=0.01, help="the chance of a false alarm (default 0.01)"
+    )
+    _output_flags(compare, "the report, figures and tables")
+    return parser
+
+
+def _repeatable(group: Any, flags: str, metavar: str, text: str) -> None:
+    group.add_argument(*flags.split(), action="append", default=[], metavar=metavar, help=text)
+
+
+def _choice(group: Any, flag: str, choices: str, text: str) -> None:
+    """A flag whose first choice is its default. by-wave is as good as by_wave."""
+    options = choices.split()
+    group.add_argument(
+        flag,
+        type=lambda given: given.replace("-", "_"),
+        choices=options,
+        default=options[0],
+        help=f"{text} (default {options[0]})",
+    )
+
+
+def _panel_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="CSV, Excel, SPSS, Stata, SAS, R or Parquet")
+    group = parser.add_argument_group("reading the file (flags that take lists may be repeated)")
+    _repeatable(
+        group,
+        "--item --items",
+        "ITEM",
+        "long file: COLUMN,COLUMN. Wide file: NAME=COLUMN,COLUMN in time order, NAME=FIRST:LAST, "
+        'or a pattern such as "{item}w{wave}"',
+    )
+    group.add_argument("--id", metavar="COLUMN", help="whose row it is")
+    group.add_argument("--wave", metavar="COLUMN", help="in a long file, the row's wave")
+    _repeatable(group, "--waves", "A,B", "the waves in time order; A:LABEL also names one")
+    group.add_argument("--frequency", metavar="COLUMN", help="how many people a row stands for")
+    _repeatable(group, "--missing", "CODES", "missing codes, such as -9,99; COLUMN=99 for one")
+    _repeatable(
+        group, "--levels", "LEVELS", "from low to high: 1,2,3, ITEM=1,2,3 or ITEM=0:no,1:yes"
+    )
+    _repeatable(group, "--covariate --covariates", "NAME", "a predictor or group, named as items")
+    _repeatable(group, "--categorical", "NAME", "a covariate whose numbers are codes")
+    _repeatable(group, "--continuous", "ITEM", "an item that is a measurement")
+    _repeatable(group, "--names", "A,B", "all the columns of a file with no header")
+    group.add_argument("--sheet", help="the sheet of a workbook, or the data frame in an R file")
+    group.add_argument("--encoding", help="of a text file that is not UTF-8, such as cp1252")
+    group.add_argument("--decimal", metavar="MARK", help="the decimal mark, if it is in doubt")
+
+
+def _model_flags(group: Any) -> None:
+    _choice(group, "--transitions", "constant by_wave", "one matrix, or one for each move")
+    _choice(group, "--measurement", "invariant by_wave by_group", "how answers depend on states")
+    _repeatable(group, "--varying-item --varying-items", "ITEM", "only these items vary so")
+    _repeatable(
+        group, "--initial-covariate --initial-covariates", "NAME", "predicts the first state"
+    )
+    _repeatable(
+        group, "--transition-covariate --transition-covariates", "NAME", "predicts the moves"
+    )
+    _choice(group, "--transition-effects", "by_origin shared", "effects for each origin, or all")
+    _choice(group, "--missing-covariates", "error drop", "for people who lack a covariate")
+    _repeatable(group, "--group", "NAME", "each group gets its own pi and tau")
+    _repeatable(group, "--forbid", "FROM:TO", "moves that cannot happen, or the word backward")
+    _repeatable(group, "--absorbing", "STATE", "nobody leaves it: a number, lowest or highest")
+    group.add_argument(
+        "--ordered",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="STATES",
+        help="make mean levels rise with the states' numbers, or in the order listed",
+    )
+    group.add_argument("--stayers", action="store_true", help="some people never change state")
+    group.add_argument(
+        "--random-intercept", action="store_true", help="a stable trait shifts binary answers"
+    )
+    _repeatable(
+        group,
+        "--prior --priors",
+        "NAME=NUMBERS",
+        "such as tau=2, sticky=5, pi=3,1, beta_initial.age=0,0.1 or delta.use=[8,1],[1,8]",
+    )
+
+
+def _sampling_flags(parser: ArgumentParser, engine: str, seed: int | None = None) -> None:
+    group = parser.add_argument_group("sampling")
+    _choice(group, "--engine", "both gibbs pymc" if engine == "both" else "gibbs pymc", "to run")
+    for flag, default, text in (
+        ("--seed", seed, "makes the run repeatable; one that is drawn is printed"),
+        ("--chains", 4, "(default 4)"),
+        ("--cores", None, "(default all); the results do not depend on it"),
+        ("--ess", None, "sample until every parameter has this effective size (default 1000)"),
+        ("--budget", None, "but give up after this many draws per chain"),
+        ("--draws", None, "instead, take exactly this many draws per chain"),
+        ("--tune", None, "warm-up iterations per chain"),
+    ):
+        group.add_argument(flag, type=int, default=default, metavar="N", help=text)
+    _choice(group, "--init", "search prior", "start at the best modes, or at prior draws")
+    group.add_argument("--plain", action="store_true", help="Gibbs without Metropolis steps")
+    group.add_argument("--backend", choices=("numba", "jax"), help="what compiles the PyMC model")
+    group.add_argument("--no-progress", action="store_true", help="show no progress bars")
+
+
+def _output_flags(parser: ArgumentParser, content: str, fits: bool = False) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument("--out", metavar="DIR", help=f"a folder for {content}; safe to share")
+    if fits:
+        group.add_argument(
+            "--fits",
+            metavar="DIR",
+            help="a folder for the fits, which hold people's answers (default: beside --out, with "
+            "-fits added to its name)",
+        )
+    group.add_argument("--overwrite", action="store_true", help="replace an earlier result")

@@ -1,0 +1,77 @@
+"""Results as plain text that fits the terminal."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from rich.cells import cell_len, chop_cells
+
+WIDEST = 100
+LONGEST_LABEL = 36
+MOST_ROWS = 60
+MOST_MATRICES = 8
+
+
+def width() -> int:
+    """The columns to fill."""
+    return max(min(shutil.get_terminal_size((WIDEST, 24)).columns, WIDEST), 40)
+
+
+def printable(text: object) -> str:
+    """Text that cannot steer a terminal, with escapes for the letters that it cannot show."""
+    shown = "".join(c if c.isprintable() or c == "\n" else " " for c in str(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def wrapped(text: str, indent: str = "  ") -> str:
+    """Each line of a text, broken between words; a path stays whole."""
+    options = textwrap.TextWrapper(
+        width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(options.fill, printable(text).splitlines()))
+
+
+def show(*paragraphs: object) -> None:
+    """Print what is not empty, line under line, and a blank line."""
+    if lines := [printable(text) for text in paragraphs if text]:
+        print(*lines, sep="\n", end="\n\n", flush=True)
+
+
+def _label(text: str) -> str:
+    """A label on one line. A long one loses its middle, as labels tend to differ at their ends."""
+    text = " ".join(printable(text).split())
+    if cell_len(text) <= LONGEST_LABEL:
+        return text
+    head, tail = (chop_cells(part, LONGEST_LABEL // 2 - 2)[0] for part in (text, text[::-1]))
+    return f"{head}...{tail[::-1]}"
+
+
+def grid(matrix: Mapping[str, Mapping[str, str]], corner: str = "") -> str:
+    """Text by row and column as a table. Columns that do not fit go on underneath."""
+    rows = list(matrix)[:MOST_ROWS]
+    headers = dict.fromkeys(column for row in matrix.values() for column in row)
+    stub = _padded([_label(corner), *map(_label, rows)], left=True)
+    blocks = [stub]
+    for header in headers:
+        column = _padded([_label(header), *(_label(matrix[row].get(header, "")) for row in rows)])
+        if blocks[-1] is not stub and cell_len(blocks[-1][0] + column[0]) + 4 > width():
+            blocks.append(stub)
+        blocks[-1] = [f"{line}  {cell}" for line, cell in zip(blocks[-1], column, strict=True)]
+    text = "\n\n".join("\n".join(f"  {line}".rstrip() for line in block) for block in blocks)
+    return text + f"\n  and {len(matrix) - len(rows):,} more rows" * (len(rows) < len(matrix))
+
+
+def _padded(cells: Sequence[str], left: bool = False) -> list[str]:
+    widest = max(map(cell_len, cells))
+    gaps = (" " * (widest - cell_len(cell)) for cell in cells)
+    return [cell + gap if left else gap + cell for cell, gap in zip(cells, gaps, strict=True)]
+
+
+def grids(matrices: Mapping[str, Mapping[str, Mapping[str, str]]]) -> str:
+    """Several tables, each with its name in its corner."""
+    shown = [grid(matrix, name) for name, matrix in list(matrices.items())[:MOST_MATRICES]]
+    if hidden := len(matrices) - len(shown):
+        shown.append(f"  and {hidden:,} more tables, which --out saves")
+    return "\n\n".join(shown)

@@ -1,0 +1,201 @@
+"""From the text of flags to the arguments of `read_panel`, `LTA` and `sample`.
+
+Double quotes protect a comma, colon or equals sign that belongs to a name or label.
+"""
+
+import json
+import re
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+from ltabayes.data.errors import InputError
+
+MOST_CANDIDATES = 100
+
+
+def _split(text: str, separator: str, most: int = 0) -> list[str]:
+    """Split at a pattern, except between double quotes."""
+    return re.split(rf'{separator}(?=(?:[^"]*"[^"]*")*[^"]*$)', text, maxsplit=most)
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r'^"(.*)"$', r"\1", text.strip())
+
+
+def words(texts: Iterable[str]) -> list[str]:
+    """The entries of a flag that takes ``a,b,c`` and may be repeated."""
+    return [_unquoted(word) for text in texts for word in _split(text, ",")]
+
+
+def _named(text: str) -> tuple[str | None, str]:
+    """``NAME=REST`` as its two parts; the name is None if there is none."""
+    *name, rest = _split(text, "=", 1)
+    return _unquoted(name[0]) if name else None, rest
+
+
+def _add(entries: dict[str, Any], name: str, value: Any, flag: str) -> None:
+    if name in entries:
+        raise InputError(f"{flag} names {name!r} twice. Name it once.")
+    entries[name] = value
+
+
+def columns(texts: Iterable[str], flag: str) -> dict[str, list[str]]:
+    """``NAME=COLUMN,COLUMN`` is one variable; ``COLUMN,COLUMN`` is one for each column."""
+    found: dict[str, list[str]] = {}
+    for name, rest in map(_named, texts):
+        if name is not None:
+            _add(found, name, words([rest]), flag)
+        else:
+            for column in words([rest]):
+                _add(found, column, [column], flag)
+    return found
+
+
+def _labelled(text: str, flag: str) -> list[str] | dict[str, str]:
+    """``1,2`` as a list, or ``1:no,2:yes`` as a mapping. In ``1: Never`` the colon is text."""
+    pairs = [_split(entry, r":(?=\S)", 1) for entry in _split(text, ",")]
+    if any(len(pair) == 1 for pair in pairs):
+        return words([text])
+    labels: dict[str, str] = {}
+    for code, label in pairs:
+        _add(labels, _unquoted(code), _unquoted(label), flag)
+    return labels
+
+
+def table_arguments(args: Namespace) -> dict[str, Any]:
+    """What it takes to open the file."""
+    return {"names": words(args.names) or None, "sheet": args.sheet, "encoding": args.encoding}
+
+
+def panel_arguments(args: Namespace) -> dict[str, Any]:
+    """The arguments of `read_panel`."""
+    missing: dict[str, list[str]] = {}
+    for name, codes in map(_named, args.missing):
+        missing.setdefault(name or "*", []).extend(filter(None, words([codes])))
+    levels: dict[str, Any] = {}
+    for name, listed in map(_named, args.levels):
+        _add(levels, name or "*", _labelled(listed, "--levels"), "--levels")
+    return table_arguments(args) | {
+        "items": columns(args.item, "--item"),
+        "id": args.id,
+        "wave": args.wave,
+        "waves": _labelled(",".join(args.waves), "--waves") if args.waves else None,
+        "frequency": args.frequency,
+        "missing": missing or None,
+        "levels": levels or None,
+        "covariates": _covariates(args),
+        "categorical": words(args.categorical),
+        "continuous": columns(args.continuous, "--continuous"),
+        "decimal": args.decimal,
+    }
+
+
+def _covariates(args: Namespace) -> dict[str, list[str]]:
+    """Those of --covariate, and those that only the model's flags name."""
+    found = columns(args.covariate, "--covariate")
+    if any("{item}" in name for name in found):
+        return found  # only the file can tell which names such a pattern covers
+    for flag in ("initial_covariate", "transition_covariate", "group"):
+        for name, sources in columns(getattr(args, flag, []), _flag(flag)).items():
+            if found.get(name, [name]) == [name]:
+                found[name] = sources
+            elif sources not in ([name], found[name]):
+                raise InputError(f"Covariate {name!r} is given two lists of columns. Keep one.")
+    return found
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def model_arguments(args: Namespace) -> dict[str, Any]:
+    """The arguments of `LTA`, but for the panel and the number of states."""
+    names = words(getattr(args, "state_names", []))
+
+    def state(text: str) -> int | str:
+        return int(text) if text.isdecimal() and text not in names else text
+
+    moves = [_split(move, ":") for text in args.forbid for move in _split(text, ",")]
+    if moves != [["backward"]] and any(len(move) != 2 for move in moves):
+        raise InputError(
+            "--forbid takes either moves as FROM:TO, such as 3:1,2:1, or the word backward, "
+            f"not {','.join(args.forbid)!r}."
+        )
+    pairs = [[state(_unquoted(end)) for end in move] for move in moves]
+    groups = list(columns(args.group, "--group"))
+    if len(groups) > 1:
+        raise InputError(f"--group takes one covariate, not {len(groups)}. Combine them in one.")
+    ordered = args.ordered
+    return {
+        "priors": _priors(args.prior),
+        "transitions": args.transitions,
+        "measurement": args.measurement,
+        "varying_items": words(args.varying_item),
+        "initial_covariates": list(columns(args.initial_covariate, "--initial-covariate")),
+        "transition_covariates": list(columns(args.transition_covariate, "--transition-covariate")),
+        "transition_effects": args.transition_effects,
+        "missing_covariates": args.missing_covariates,
+        "group": groups[0] if groups else None,
+        "forbid": "backward" if moves == [["backward"]] else pairs,
+        "absorbing": [state(text) for text in words(args.absorbing)],
+        "ordered": ordered if isinstance(ordered, bool) else list(map(state, words([ordered]))),
+        "stayers": args.stayers,
+        "random_intercept": args.random_intercept,
+    } | ({"state_names": names} if names else {})
+
+
+def _priors(texts: Iterable[str]) -> dict[str, Any]:
+    """``tau=2``, ``pi=3,1`` or, for one item or covariate, ``delta.use=[8,1],[1,8]``."""
+    priors: dict[str, Any] = {}
+    for text in texts:
+        target, _, listed = text.rpartition("=")
+        try:
+            numbers = json.loads(re.sub(r"(?<!\d)\.(?=\d)", "0.", f"[{listed}]"))
+        except ValueError:
+            numbers = []
+        if not (target and numbers):
+            raise InputError(
+                "--prior takes NAME=NUMBERS, such as tau=2, pi=3,1 or delta.ITEM=[8,1],[1,8], "
+                f"not {text!r}."
+            )
+        value = numbers[0] if len(numbers) == 1 else numbers
+        name, _, part = target.strip().partition(".")
+        if part and isinstance(priors.setdefault(name, {}), dict):
+            _add(priors[name], part, value, "--prior")
+        else:
+            _add(priors, name, value, "--prior")
+    return priors
+
+
+def sample_arguments(args: Namespace, engines: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The arguments of `sample`, for each engine."""
+    common = ("chains", "cores", "draws", "ess", "budget", "tune", "init", "seed")
+    own = {"gibbs": {"metropolis": not args.plain}, "pymc": {"backend": args.backend}}
+    found = {engine: {n: getattr(args, n) for n in common} | own[engine] for engine in engines}
+    for flag, engine in (("plain", "gibbs"), ("backend", "pymc")):
+        if getattr(args, flag) and engine not in found:
+            raise InputError(f"--{flag} is for the {engine} engine, which --engine leaves out.")
+    return found
+
+
+def state_counts(text: str) -> list[int]:
+    """``1-6`` or ``2,3,5`` as a list."""
+    counts: list[int] = []
+    for entry in words([text]):
+        ends = re.fullmatch(r"(\d{1,9})(?:\s*[-:]\s*(\d{1,9}))?", entry)
+        span = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else range(0)
+        if not 0 < len(span) <= MOST_CANDIDATES:
+            raise InputError(f"--states takes a short range or list, such as 1-6, not {text!r}.")
+        counts += span
+    return sorted(set(counts))
+
+
+def renamings(texts: Iterable[str]) -> dict[str, str]:
+    """``OURS=THEIRS`` pairs as a mapping."""
+    found: dict[str, str] = {}
+    for ours, theirs in map(_named, words(texts)):
+        if not (ours and theirs):
+            raise InputError(f"--rename takes OURS=THEIRS, such as tau=Gamma, not {theirs!r}.")
+        _add(found, ours, theirs.strip(), "--rename")
+    return found
