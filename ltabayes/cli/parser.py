@@ -85,7 +85,7 @@ def build_parser() -> ArgumentParser:
     _panel_flags(select)
     model = select.add_argument_group("the models")
     model.add_argument("--states", default="1-6", metavar="1-6", help="a range or a list")
-    model.add_argument("--by-wave", action="store_true", help="take one wave at a time")
+    model.add_argument("--each-wave", action="store_true", help="take one wave at a time")
     _model_flags(model)
     _sampling_flags(select, "gibbs")
     _output_flags(select, "the table and its figure")

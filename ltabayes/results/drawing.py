@@ -83,7 +83,7 @@ def labels_of(table: pd.DataFrame, level: str) -> list[Any]:
 
 
 def facets(table: pd.DataFrame, *dims: str) -> tuple[dict[Any, pd.DataFrame], list[str]]:
-    """A table's parts by their labels along those of `dims` that it has, and a note if it is cut."""
+    """A table's parts along those of `dims` that it has, and a note if some are left out."""
     present = [dim for dim in dims if dim in table.index.names]
     if not present:
         return {(): table}, []

@@ -18,7 +18,16 @@ PAGE = "report.html"
 FIGURES = ("profiles", "transitions", "diagram", "prevalence", "flows", "effects", "checks")
 TABLES = (
     *("profiles", "initial_states", "transitions", "prevalence", "flows", "effects", "stayers"),
-    *("loadings", "durations", "classification", "checks", "parameters", "comparison"),
+    *(
+        "loadings",
+        "durations",
+        "paths",
+        "entropy",
+        "classification",
+        "checks",
+        "parameters",
+        "comparison",
+    ),
 )
 REPORT_FILES = (PAGE, *(f"{name}.png" for name in FIGURES), *(f"{name}.csv" for name in TABLES))
 """Every file that a report may put in a folder."""

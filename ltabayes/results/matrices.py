@@ -1,6 +1,7 @@
 """A fit's main tables as people read them: matrices of "0.84 [0.80, 0.88]"."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,17 @@ from ltabayes.comparisons.inference_data import model_of
 from ltabayes.results.effects import odds_ratios
 from ltabayes.results.margins import initial_states, transitions
 from ltabayes.results.parameters import estimates, profiles
-from ltabayes.results.trends import prevalence
+from ltabayes.results.paths import common_paths
+from ltabayes.results.separation import average_probabilities, entropy
+from ltabayes.results.trends import durations, prevalence
+from ltabayes.spec.variables import MEASUREMENT_VARIABLES
 
 type Matrix = dict[str, dict[str, str]]
 """Text by row and column."""
+type Place = tuple[str, str] | None
+"""The row and column of an estimate, or None for one that is not shown."""
+
+LONGEST_PATH = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,75 +54,84 @@ def contrast_label(row: Any, arrow: str = "to", name: Callable[[Any], str] = str
 
 
 def sections(fit: xr.DataTree) -> dict[str, Section]:
-    """The tables that a fit's model calls for, under the names of their files."""
-    model, found = model_of(fit), {}
-
-    def add(
-        name: str,
-        title: str,
-        table: pd.DataFrame,
-        place: Callable[[Any], tuple[str, str] | None],
-        by: Sequence[str] = (),
-    ) -> None:
-        if not table.empty:
-            found[name] = Section(title, table, _matrices(table, place, by))
-
+    """The main tables that a fit's model calls for, under the names of their files."""
+    model = model_of(fit)
     hidden = {(item.name, item.levels[0]) for item in model.panel.items if len(item.levels) == 2}
-    symbols = ", ".join(name for name in ("delta", "mu", "sigma") if name in model.variables)
-    add(
-        "profiles",
-        f"Answers in each state ({symbols})",
-        profiles(fit),
-        lambda r: (
-            None if (r.item, r.level) in hidden else (f"{r.item}: {r.level}", state_label(r.state))
-        ),
-        by=["wave", "group"],
-    )
-    add(
-        "initial_states",
-        "Initial states (pi)",
-        initial_states(fit),
-        lambda r: (getattr(r, "group", "everybody"), state_label(r.state)),
-    )
-    add(
-        "transitions",
-        "Transitions (tau)",
-        transitions(fit),
-        lambda r: (f"from {state_label(r.from_state)}", f"to {state_label(r.to_state)}"),
-        by=["group", "move"],
-    )
+    symbols = ", ".join(name for name in MEASUREMENT_VARIABLES if name in model.variables)
+
+    def answer(row: Any) -> Place:
+        place = f"{row.item}: {row.level}", state_label(row.state)
+        return None if (row.item, row.level) in hidden else place
+
+    def start(row: Any) -> Place:
+        return getattr(row, "group", "everybody"), state_label(row.state)
+
+    def move(row: Any) -> Place:
+        return f"from {state_label(row.from_state)}", f"to {state_label(row.to_state)}"
+
+    def share(row: Any) -> Place:
+        return f"wave {row.wave}", state_label(row.state)
+
+    found = {
+        "profiles": _section(f"Answers ({symbols})", profiles(fit), answer, "wave", "group"),
+        "initial_states": _section("Initial states (pi)", initial_states(fit), start),
+    }
     if model.panel.n_waves > 1:
-        add(
-            "prevalence",
-            "Prevalence",
-            prevalence(fit),
-            lambda r: (f"wave {r.wave}", state_label(r.state)),
-            by=["group"],
+        found["transitions"] = _section(
+            "Transitions (tau)", transitions(fit), move, "group", "move"
         )
-    add("effects", "Odds ratios", odds_ratios(fit), lambda r: (contrast_label(r), r.covariate))
+        found["prevalence"] = _section("Prevalence", prevalence(fit), share, "group")
+    if model.initial_covariates or model.transition_covariates:
+        ratios = odds_ratios(fit)
+        found["effects"] = _section(
+            "Covariates (medians)", ratios, lambda r: (contrast_label(r), r.covariate)
+        )
     if model.stayers:
-        shares = estimates(fit, "stayer_share")
-        add("stayers", "Stayers", shares, lambda _: ("never change state", "share"))
+        stayers = estimates(fit, "stayer_share")
+        found["stayers"] = _section("Stayers", stayers, lambda _: ("never change state", "share"))
     if model.random_intercept:
         loadings = estimates(fit, "loading")
-        add("loadings", "Loadings on the trait", loadings, lambda r: (r.item, "loading"))
+        found["loadings"] = _section("The trait", loadings, lambda row: (row.item, "loading"))
     return found
 
 
-def _matrices(
-    table: pd.DataFrame, place: Callable[[Any], tuple[str, str] | None], by: Sequence[str]
-) -> dict[str, Matrix]:
+def further_sections(fit: xr.DataTree) -> dict[str, Section]:
+    """The tables that only a report has room for."""
+    model, found = model_of(fit), {}
+
+    def duration(row: Any) -> Place:
+        headers = {"total": "waves in all (median)", "spell": "waves in a spell (median)"}
+        return state_label(row.state), headers[row.quantity]
+
+    def assigned(row: Any) -> Place:
+        return f"assigned to {state_label(row.assigned)}", state_label(row.state)
+
+    if model.states > 1:
+        overall = entropy(fit).loc[["all"]].tail(1)  # by wave, it could be one person's
+        found["entropy"] = _section("Entropy", overall, lambda _: ("all waves", "entropy"))
+        found["classification"] = _section("Classification", average_probabilities(fit), assigned)
+    if model.states > 1 and model.panel.n_waves > 1:
+        found["durations"] = _section("Durations", durations(fit), duration, "group")
+    if model.states > 1 and 1 < model.panel.n_waves <= LONGEST_PATH:
+        found["paths"] = _section("Paths", common_paths(fit), lambda row: (row.path, "share"))
+    return found
+
+
+def _section(title: str, table: pd.DataFrame, place: Callable[[Any], Place], *by: str) -> Section:
+    """Put each row where `place` says, in the matrix of its labels along the dimensions `by`."""
     matrices: dict[str, Matrix] = {}
     for row in table.reset_index().itertuples():
         if where := place(row):
             part = ", ".join(part_label(d, getattr(row, d)) for d in by if d in table.index.names)
             matrices.setdefault(part, {}).setdefault(where[0], {})[where[1]] = _estimate(row)
-    return matrices
+    return Section(title, table, matrices)
 
 
 def _estimate(row: Any) -> str:
     centre, width = getattr(row, "median", row.mean), row.upper - row.lower
-    if width == 0:  # the model fixes it
+    if math.isnan(centre):
+        return "-"
+    if row.lower == row.upper:  # the model fixes it
         return f"{centre:g}"
     if abs(centre) >= 1e5 or width >= 1e5:
         return f"{centre:.3g} [{row.lower:.3g}, {row.upper:.3g}]"
@@ -131,5 +148,5 @@ def columns_of(matrix: Matrix) -> list[str]:
 
 
 def leading_fit(fits: Mapping[str, xr.DataTree]) -> tuple[str, xr.DataTree]:
-    """The fit whose estimates are shown, with its name: the first that converged, else the first."""
+    """The name and fit to show estimates from: the first that converged, else the first."""
     return min(fits.items(), key=lambda named: bool(named[1].attrs["warning"]))

@@ -1,0 +1,101 @@
+"""`ltabayes select`: the same model with several numbers of states."""
+
+import secrets
+from argparse import Namespace
+
+import pandas as pd
+
+from ltabayes.cli.codes import Exit
+from ltabayes.cli.interrupts import CtrlC
+from ltabayes.cli.output import checked_folder, sharing_note
+from ltabayes.cli.printing import grids, show, wrapped
+from ltabayes.cli.syntax import model_arguments, panel_arguments, sample_arguments, state_counts
+from ltabayes.data.read import read_panel
+from ltabayes.results.files import as_csv, as_png, write_folder
+from ltabayes.results.selection import select_states
+from ltabayes.spec.describe import counted
+
+FILES = ("selection.csv", "selection.png")
+COLUMNS = {
+    "log_likelihood": ("log-lik", ",.1f"),
+    "parameters": ("par.", ",d"),
+    "bic": ("BIC", ",.1f"),
+    "elpd_loo": ("elpd_loo", ",.1f"),
+    "elpd_diff": ("diff", ",.1f"),
+    "dse": ("dse", ",.1f"),
+    "high_k": ("high_k", ",d"),
+    "entropy": ("entropy", ".2f"),
+    "smallest_state": ("smallest", ".1%"),
+    "status": ("status", "s"),
+}
+
+
+def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
+    """Print the table, and which model each criterion prefers."""
+    states, options = state_counts(args.states), model_arguments(args)
+    out = checked_folder("--out", args.out, FILES, args)
+    sampling = sample_arguments(args, [args.engine])[args.engine]
+    seed = secrets.randbits(31) if (given := sampling.pop("seed")) is None else given
+    panel = read_panel(args.file, **panel_arguments(args))
+    sizes = f"{counted(panel.n_people, 'person', 'people')}, {counted(panel.n_waves, 'wave')}"
+    notes = [wrapped(f"Note: {note}") for note in panel.notes]
+    show(f"{sizes}, {counted(len(panel.item_names), 'item')}. Seed {seed}", *notes)
+
+    table = select_states(
+        panel,
+        states,
+        each_wave=args.each_wave,
+        engine=args.engine,
+        sampling=sampling,
+        seed=seed,
+        progressbar=not args.no_progress,
+        **options,
+    )
+    parts = {"": table}
+    if args.each_wave:
+        parts = {f"wave {wave}": table.xs(wave) for wave in table.index.unique("wave")}
+    show(grids({name: _matrix(part) for name, part in parts.items()}))
+    remarks = [table.attrs["description"], *table.attrs["notes"], table.attrs["warning"]]
+    show(*(wrapped(remark) for remark in remarks))
+    show(*(wrapped(f"{name}: " * bool(name) + _preference(part)) for name, part in parts.items()))
+    if out:
+        from ltabayes.results.check_plots import plot_selection  # only now is Matplotlib needed
+        from ltabayes.results.drawing import offscreen
+
+        with offscreen():
+            files = dict(zip(FILES, [as_csv(table), as_png(plot_selection(table))], strict=True))
+        with ctrl_c.deferred():
+            write_folder(out, files, FILES, args.overwrite)
+        show(f"Wrote {out / FILES[0]} and {FILES[1]}.", wrapped(sharing_note(out, args)))
+    # Too many states often fail to converge. That is no fault unless such a model comes first.
+    settled = (part.loc[_winners(part), "status"].eq("converged").all() for part in parts.values())
+    return Exit.OK if all(settled) else Exit.INCONCLUSIVE
+
+
+def _matrix(table: pd.DataFrame) -> dict[str, dict[str, str]]:
+    shown = {key: entry for key, entry in COLUMNS.items() if key != "high_k" or table[key].any()}
+    return {
+        counted(states, "state"): {
+            header: "-" if pd.isna(row[key]) else format(row[key], form)
+            for key, (header, form) in shown.items()
+        }
+        for states, row in table.iterrows()
+    }
+
+
+def _winners(table: pd.DataFrame) -> list[int]:
+    """The best by BIC and, if there is a LOO, the fewest states that it cannot tell from its best."""
+    close = table.index[table["elpd_diff"] >= -2 * table["dse"]]
+    return [table["bic"].idxmin(), *close[:1]]
+
+
+def _preference(table: pd.DataFrame) -> str:
+    by_bic, *by_loo = _winners(table)
+    text = f"BIC prefers {counted(by_bic, 'state')}."
+    if by_loo:
+        best = table["elpd_loo"].idxmax()
+        text += f" LOO prefers {best}"
+        text += f", but {by_loo[0]} is within two standard errors." if by_loo[0] != best else "."
+    if by_bic == table.index[-1] and len(table) > 1:
+        text += " No more were tried, so more may be better still."
+    return text
