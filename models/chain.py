@@ -19,6 +19,8 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from ltabayes.models.program import Density
 
 TURN_SECONDS = 0.05
+REST = -1
+"""A goal that every chain has reached, even one that has not begun."""
 SETTINGS: dict[str, Any] = {"adaptation": "low_rank"}
 STATS = {  # ArviZ's name: nutpie's name, and the type
     "diverging": ("diverging", bool),
@@ -36,7 +38,7 @@ class Turns:
     """Lets `cores` chains compute at a time, those that are furthest behind first."""
 
     def __init__(self, cores: int) -> None:
-        self.goal, self.closed = 0, False
+        self.goal, self.closed = REST, False
         self._idle = cores
         self._waiting: set[Chain] = set()
         self._changed = threading.Condition()
@@ -83,7 +85,7 @@ class Chain:
     def __init__(
         self, density: Density, start: np.ndarray, seed: int, tune: int, budget: int, turns: Turns
     ) -> None:
-        self.stored = -1
+        self.stored = REST
         """The draws whose statistics nutpie has stored: all but the newest."""
         self._density, self._start, self._tune, self._turns = density, start, tune, turns
         self._draws: deque[tuple[np.ndarray, bool]] = deque()
@@ -119,8 +121,8 @@ class Chain:
         return self._start
 
     def _evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        if self._turns.closed and self.stored >= 0:
-            return math.nan, point  # ends the trajectory, however long it was to be
+        if self._turns.closed:  # anything cheap, to let the last trajectory run out
+            return -float(np.abs(point).sum()), -np.sign(point)
         result = self._density(point)
         self._outside = result[0] == -math.inf
         return result
@@ -134,10 +136,13 @@ class Chain:
         return {}
 
     def take(self, first: int, count: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The oldest `count` points not yet taken, which begin at draw `first`, and their stats."""
+        """The oldest `count` points not yet taken, which begin at draw `first`, and their stats.
+
+        "reached_wall" marks the divergences that ended where the density is exactly 0.
+        """
         if not count:
             empty = {name: np.empty(0, dtype) for name, (_, dtype) in STATS.items()}
-            return np.empty((0, len(self._start))), empty
+            return np.empty((0, len(self._start))), empty | {"reached_wall": np.empty(0, bool)}
         points, outside = zip(*(self._draws.popleft() for _ in range(count)), strict=True)
         _, (table,) = self._sampler.inspect().get_arrow_trace()
         table = table.slice(first, count)
@@ -145,7 +150,7 @@ class Chain:
             name: table.column(column).to_numpy().astype(dtype)
             for name, (column, dtype) in STATS.items()
         }
-        return np.array(points), stats
+        return np.array(points), stats | {"reached_wall": stats["diverging"] & outside}
 
     def check(self) -> None:
         """Raise the error that stopped the chain, if one has."""

@@ -10,7 +10,11 @@ TINY = 1e-150
 
 
 def forward(
-    initial: Tensor, transitions: Tensor, moves: Tensor, log_emissions: Tensor, symbols: Tensor
+    initial: Tensor,
+    transitions: Tensor,
+    moves: Tensor | None,
+    log_emissions: Tensor,
+    symbols: Tensor,
 ) -> Tensor:
     """log P(answers) for many Markov chains at once, (chain,).
 
@@ -21,7 +25,7 @@ def forward(
     transitions : (from_state, to_state, matrix)
         P(next state | state), for each distinct matrix.
     moves : int (move,) or (move, chain)
-        The matrix of each move: one for all chains, or each chain's own.
+        The matrix of each move: one for all chains, or each chain's own. None for one wave.
     log_emissions : (state, symbol)
         log P(one wave's answers | state), for each distinct set of answers.
     symbols : int (wave, chain)
@@ -33,7 +37,7 @@ def forward(
     emissions = pt.exp(log_emissions - peak)
 
     alpha, log_scale = (initial + TINY) * emissions[:, symbols[0]], peak[symbols[0]]
-    if symbols.type.shape[0] != 1:
+    if moves is not None:
         alphas, log_scales = pytensor.scan(
             _step,
             sequences=[moves, symbols[1:]],

@@ -129,7 +129,9 @@ def _transition(model: LTA, rows: np.ndarray, cases: _Cases) -> dict[str, Any]:
     n_moves = model.panel.n_waves - 1
     n_matrices = n_moves if model.transitions == "by_wave" else 1
     move = np.arange(n_moves) % n_matrices
-    if not n_moves or not (model.group or model.transition_covariates):
+    if not n_moves:
+        return {}
+    if not (model.group or model.transition_covariates):
         return {"transition_case": move}
     cell = model.design.group[rows] * n_matrices + move[:, None]
     if not model.transition_covariates:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ltabayes.data.errors import InputError
-from ltabayes.models.chain import Chain, Turns
+from ltabayes.models.chain import REST, Chain, Turns
 from ltabayes.models.program import BACKENDS, Posterior
 from ltabayes.spec.draws import Draws
 from ltabayes.spec.model import LTA
@@ -74,7 +74,7 @@ class NutsChains:
                     f"Chain {number} starts where the posterior is 0. Give it finite values, with "
                     "the states in order if the model ranks them."
                 )
-        self._budget, self._taken = budget, 0
+        self._budget, self._taken, self._ordered = budget, 0, bool(model.ordered)
         self._turns = Turns(cores)
         self._chains: list[Chain] = []
         self._close = weakref.finalize(self, _stop, self._turns, self._chains)
@@ -105,15 +105,20 @@ class NutsChains:
         except KeyboardInterrupt:
             interrupted = True
         finally:
-            self._turns.run_until(0)
+            self._turns.run_until(REST)
         count = min(made())
         self._taken += count
         points, stats = zip(*(chain.take(first, count) for chain in self._chains), strict=True)
         values = self._posterior.constrain(np.concatenate(points))
         shape = (len(points), count)
+        joined = {name: np.stack([chain[name] for chain in stats]) for name in stats[0]}
+        at_wall = joined.pop("reached_wall")
+        if self._ordered:
+            # A trajectory that stops at the edge of an ordered prior is no integration error.
+            joined |= {"diverging": joined["diverging"] & ~at_wall, "reached_wall": at_wall}
         return Draws(
             {name: array.reshape(*shape, *array.shape[1:]) for name, array in values.items()},
-            {name: np.stack([chain[name] for chain in stats]) for name in stats[0]},
+            joined,
             interrupted,
         )
 

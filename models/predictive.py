@@ -147,7 +147,7 @@ class AnswerSampler:
 
         stays = rng.random(people) < values.get("stayer_share", 0)
         path = [choose(initial.T[history if initial.shape[1] > 1 else 0 * history])]
-        for case in layout.transition_case:
+        for case in layout.transition_case if "tau" in values else ():
             moved = choose(transitions[path[-1], :, case[history] if case.ndim else case])
             path.append(np.where(stays, path[-1], moved))
         states = np.transpose(path)

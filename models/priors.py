@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.logprob.abstract import ValuedRV
 from pymc.logprob.transform_value import TransformedValue
 from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable as Tensor
@@ -23,15 +24,15 @@ from ltabayes.spec.variables import Variable, simplex_slices, sums_to_zero
 LOG_ZERO = -1e4
 """Stands for log 0: its exponential is exactly 0, and 0 times it is not NaN."""
 SMALLEST = 1e-300
-BEND = 0.1
+BEND = 0.25
 """How soon a logit grows as the square of its coordinate, which makes its tails Gaussian."""
 
 
 def log_of(value: Tensor) -> Tensor:
     """The logarithm of a positive variable, from before its exponential could underflow."""
     node = value.owner
-    if node and isinstance(node.op, TransformedValue):
-        node = node.inputs[0].owner
+    while node and isinstance(node.op, TransformedValue | ValuedRV):  # PyMC's wrappers
+        node = node.inputs[isinstance(node.op, ValuedRV)].owner
     return node.inputs[0] if node and node.op == pt.exp else pt.log(value + SMALLEST)
 
 
@@ -80,12 +81,13 @@ class Dirichlets(Prior):
     """
 
     concentration: Array
+    bend: Array
 
     def logp(self, value: Tensor) -> Tensor:
         return (self.free * (self.concentration - 1) * log_of(value)).sum() + self.log_constant
 
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        logit = (value * pt.sqrt(1 + BEND * value**2))[..., self.position]
+        logit = (value * pt.sqrt(1 + self.bend * value**2))[..., self.position]
         log_shares = -abs(self.weight) * pt.softplus(-self.weight * logit)
         return pt.exp(self.offset + log_shares.sum(axis=-1))
 
@@ -95,10 +97,10 @@ class Dirichlets(Prior):
             for side in (1, -1)
         )
         logit = pt.log(first) - pt.log(second)
-        return logit * pt.sqrt(2 / (1 + pt.sqrt(1 + 4 * BEND * logit**2)))
+        return logit * pt.sqrt(2 / (1 + pt.sqrt(1 + 4 * self.bend * logit**2)))
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        slope = (1 + 2 * BEND * value**2) / pt.sqrt(1 + BEND * value**2)
+        slope = (1 + 2 * self.bend * value**2) / pt.sqrt(1 + self.bend * value**2)
         return (self.free * log_of(self.backward(value))).sum() + pt.log(slope).sum()
 
 
@@ -220,6 +222,7 @@ def _dirichlets(model: LTA, name: str) -> Prior:
         **_reading(variable, position, weight),
         offset=np.where(concentration > 0, 0, LOG_ZERO),
         concentration=concentration,
+        bend=np.full(count, BEND),
         log_constant=np.array(log_constant),
     )
 

@@ -66,8 +66,8 @@ _lock = threading.RLock()
 
 def _program(description: Description, backend: str) -> Program:
     def kind(array: np.ndarray) -> pt.TensorType:
-        # Numba's code serves any length. Only an axis of length 1 changes a graph: it broadcasts.
-        shape = [n if backend == "jax" or n == 1 else None for n in array.shape]
+        # Numba's code serves arrays of any length; JAX needs to know it.
+        shape = array.shape if backend == "jax" else (None,) * array.ndim
         return pt.TensorType(array.dtype.name, shape)
 
     # The graph reads nothing but the description, so this names it fully.
@@ -134,6 +134,7 @@ class _ThreadedLinker(NumbaLinker):
 def _with_numba(inputs: list[Tensor], logp: Tensor) -> Callable[[list[np.ndarray]], Density]:
     logp = rewrite_pregrad(logp)
     mode = Mode(_ThreadedLinker(), get_mode("NUMBA").provided_optimizer)
+    mode = mode.including("local_remove_all_assert")
     outputs = [logp, pt.grad(logp, inputs[0])]
     function = pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn
 
@@ -150,6 +151,8 @@ def _with_numba(inputs: list[Tensor], logp: Tensor) -> Callable[[list[np.ndarray
 def _with_jax(inputs: list[Tensor], logp: Tensor) -> Callable[[list[np.ndarray]], Density]:
     import jax
 
+    # Handing a gradient to another thread takes as long as computing it, on a small panel.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     function = pm.compile(inputs, [logp], mode="JAX", on_unused_input="ignore").vm.jit_fn
 
     @jax.jit
