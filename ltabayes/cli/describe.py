@@ -11,8 +11,8 @@ from ltabayes.data.read import read_panel
 
 NEXT_STEP = """\
 To see the file as a panel, name the columns that hold the answers.
-A row for each person: --item NAME=COLUMN,COLUMN or a pattern such as --item "{item}w{wave}"
-A row for each person and wave: --id COLUMN --wave COLUMN --item COLUMN,COLUMN"""
+Wide file: --item NAME=COLUMN,COLUMN or a pattern such as "{item}w{wave}"
+Long file: --id COLUMN --wave COLUMN --item COLUMN,COLUMN"""
 
 
 def run(args: Namespace, ctrl_c: CtrlC) -> Exit:

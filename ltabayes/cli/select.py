@@ -84,7 +84,7 @@ def _matrix(table: pd.DataFrame) -> dict[str, dict[str, str]]:
 
 
 def _winners(table: pd.DataFrame) -> list[int]:
-    """The best by BIC and, if there is a LOO, the fewest states that it cannot tell from its best."""
+    """The best by BIC, and the fewest states that LOO, if any, cannot tell from its best."""
     close = table.index[table["elpd_diff"] >= -2 * table["dse"]]
     return [table["bic"].idxmin(), *close[:1]]
 

@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
@@ -26,8 +27,8 @@ from ltabayes.results.matrices import part_label
 
 type Where = Axes | Sequence[Axes] | np.ndarray | None
 
-# Okabe and Ito's palette for colour-blind readers, with a dark grey for their black.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444", "#F0E442")
+# Okabe and Ito's palette for colour-blind readers, with grey and wine for black and pale yellow.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444", "#882255")
 MARKERS = "osD^vPX*"
 INK, MUTED, FAINT, ALARM = "#222222", "#666666", "#E8E8E8", "#B2182B"
 MOST_PANELS = 12
@@ -68,7 +69,7 @@ def wrapped(text: object, width: int, lines: int = 2) -> str:
         parts = chop_cells(" ".join(str(text).split()), width)
     if len(parts) > lines:
         tail = chop_cells(str(text)[::-1], width - 1)[0][::-1]
-        parts = [*parts[: lines - 1], f"…{tail.lstrip()}"]
+        parts = [*parts[: lines - 1], f"…{tail.partition(' ')[2] or tail}"]
     return "\n".join(parts)
 
 
@@ -137,7 +138,8 @@ class Canvas:
         self, title: str, source: pd.DataFrame, notes: Iterable[str] = (), parts: Iterable[Any] = ()
     ) -> Figure:
         """Add titles, footnotes and the warning of the table that was drawn."""
-        first, warning = self.axes[0], source.attrs.get("warning", "")
+        first = min(self.axes, key=lambda ax: (round(ax.bbox.y0), ax.bbox.x0))  # bottom left
+        warning = source.attrs.get("warning", "")
         for ax, key in zip(self.axes, parts, strict=False):
             ax.set_title(wrapped(", ".join(part_label(*pair) for pair in key), 36), fontsize=10)
         if self.is_ours:
@@ -177,8 +179,8 @@ def canvas(
     rows = math.ceil(panels / max(min(columns, int((WIDEST - margin) / size[0])), 1))
     columns = math.ceil(panels / rows)
     if ax is None:
-        options: dict[str, Any] = {"layout": "constrained"}
-        options["figsize"] = (max(columns * size[0] + margin, 4.2), rows * size[1] + 0.6)
+        options: dict[str, Any] = {"layout": ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.1)}
+        options["figsize"] = (max(columns * (size[0] + 0.1) + margin, 4.2), rows * size[1] + 0.75)
         if _offscreen.get():
             figure = Figure(**options)
         else:
@@ -196,6 +198,11 @@ def canvas(
     if len(axes) < panels:
         host = axes[0]
         host.set_axis_off()
+        room = host.bbox.width / size[0], host.bbox.height / size[1]
+        columns = max(
+            range(1, panels + 1), key=lambda n: min(room[0] / n, room[1] / -(-panels // n))
+        )
+        rows = math.ceil(panels / columns)
         across, down = 1 / (columns - 0.3), 1 / (rows - 0.35)
         axes = [
             host.inset_axes((column * across, 1 - (row + 0.65) * down, 0.7 * across, 0.65 * down))
@@ -241,17 +248,10 @@ def _has(font: str, letter: str) -> bool:
 @cache
 def _family_with(letter: str) -> str | None:
     """An installed font that has a letter, without serifs if there is one."""
-    for _, family in _families():
-        with suppress(OSError, RuntimeError, ValueError):  # removed since it was listed, or damaged
-            wanted = font_manager.FontProperties(family=[family])
-            if _has(font_manager.findfont(wanted, fallback_to_default=False), letter):
-                return family
+    fonts = [font for font in font_manager.fontManager.ttflist if font.weight == 400]
+    for font in sorted(fonts, key=lambda font: ("Sans" not in font.name, font.name)):
+        with suppress(OSError, RuntimeError):  # removed since it was listed, or damaged
+            # The "Last Resort" fonts have a placeholder for every letter.
+            if "lastresort" not in font.name.lower().replace(" ", "") and _has(font.fname, letter):
+                return font.name
     return None
-
-
-def _families() -> list[tuple[bool, str]]:
-    names = {font.name for font in font_manager.fontManager.ttflist if font.weight == 400}
-    # The "Last Resort" fonts have a placeholder for every letter.
-    return sorted(
-        ("Sans" not in n, n) for n in names if "lastresort" not in n.lower().replace(" ", "")
-    )

@@ -20,6 +20,7 @@ from ltabayes.results.tables import check_probability
 
 SHADES = LinearSegmentedColormap.from_list("probability", ["#FFFFFF", "#9DB4CE", "#1F3552"])
 MOST_ANNOTATED = 16
+MOST_ARROWS = 24
 NODE = 0.36
 """The radius of a state in the diagram, in inches."""
 
@@ -86,7 +87,11 @@ def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray) -> None:
 
 
 def plot_diagram(
-    fit: xr.DataTree, at: Mapping[str, Any] | None = None, *, least: float = 0.05, ax: Where = None
+    fit: xr.DataTree,
+    at: Mapping[str, Any] | None = None,
+    *,
+    least: float | None = None,
+    ax: Where = None,
 ) -> Figure:
     """States as circles and moves as arrows, with a panel for each group and move.
 
@@ -95,20 +100,20 @@ def plot_diagram(
     fit : DataTree
     at : mapping, optional
         Covariate values, as in `transitions`.
-    least : float
-        Moves less likely than this get no arrow.
+    least : float, optional
+        Moves less likely than this get no arrow. By default it is 0.05, or as much more as leaves
+        24 arrows in a panel.
     ax : Axes, or one for each panel, optional
     """
-    if least != 0:
+    if least not in (None, 0):
         check_probability("least", least)
     table, title = transitions(fit, at), "Who stays and who moves"
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
     parts, notes = drawing.facets(table, "group", "move")
     names = [wrapped(state_label(s), 16, 3) for s in drawing.labels_of(table, "from_state")]
-    angles = np.pi * (
-        1 + 1 / len(names) * (len(names) > 2) - 2 * np.arange(len(names)) / len(names)
-    )
+    least = _threshold(table, len(names)) if least is None else least
+    angles = -np.pi * (0.5 + (1 + 2 * np.arange(len(names))) / len(names))  # clockwise
     outward = np.column_stack([np.cos(angles), np.sin(angles)])
     centres = outward * min(0.7 + 0.23 * len(names), 6) * (len(names) > 1)
     reach = np.array([NODE + 0.2 + drawing.inches(names), NODE + 0.25 + 0.4 * (len(names) > 2)])
@@ -117,32 +122,42 @@ def plot_diagram(
     for panel, part in zip(page.axes, parts.values(), strict=True):
         panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         panel.set_axis_off()
-        _diagram(panel, part["mean"].to_numpy().reshape(len(names), -1), centres, least)
+        # Text shrinks with the circles where the user's axes are small.
+        zoom = 1.0 if page.is_ours else min(*panel.bbox.size / page.figure.dpi / (high - low), 1)
+        _diagram(panel, part["mean"].to_numpy().reshape(len(names), -1), centres, least, zoom)
         for name, centre, direction in zip(names, centres, outward.round(6), strict=True):
             side = 1 + int(np.sign(direction[0])) * (abs(direction[0]) > 0.3)
             level = 1 + int(np.sign(direction[1])) * (abs(direction[1]) > 0.8)
             alignment = {"ha": ("right", "center", "left")[side]}
             alignment["va"] = ("top", "center", "bottom")[level]
-            panel.text(*(centre + (NODE + 0.08) * direction), name, fontsize=9, **alignment)
+            panel.text(*(centre + (NODE + 0.08) * direction), name, fontsize=9 * zoom, **alignment)
     notes.append("Posterior mean probabilities from one wave to the next.")
     notes += [f"Moves under {100 * least:g}% are not drawn."] * (least > 0)
     return page.finish(title, table, [*notes, *table.attrs["notes"]], parts)
 
 
-def _diagram(ax: Axes, tau: np.ndarray, centres: np.ndarray, least: float) -> None:
+def _threshold(table: pd.DataFrame, states: int) -> float:
+    moves = table["mean"].to_numpy().reshape(-1, states, states)[:, ~np.eye(states, dtype=bool)]
+    surplus = np.sort(moves)[:, :-MOST_ARROWS]
+    return max(float(np.ceil(100 * surplus.max(initial=0))) / 100, 0.05)
+
+
+def _diagram(ax: Axes, tau: np.ndarray, centres: np.ndarray, least: float, zoom: float) -> None:
     colours, circles = state_colours(len(tau)), []
     centred: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False, "zorder": 4}
     for centre, colour, stay in zip(centres, colours, tau.diagonal(), strict=True):
         circles.append(ax.add_patch(Circle(centre, NODE, fc=colour, lw=0, zorder=3)))
-        ax.text(*centre, f"{stay:.0%}\nstay", color=ink_on(colour), fontsize=9.5, **centred)
+        ax.text(*centre, f"{stay:.0%}\nstay", color=ink_on(colour), fontsize=9.5 * zoom, **centred)
 
     bend, taken = 0.14, list(centres)
     moves = np.argwhere((tau >= least) & (tau > 0) & ~np.eye(len(tau), dtype=bool))
     for origin, destination in moves:
         start, end, chance = centres[origin], centres[destination], tau[origin, destination]
         arrow = FancyArrowPatch(start, end, patchA=circles[origin], patchB=circles[destination])
-        arrow.set(arrowstyle="-|>", connectionstyle=f"arc3,rad={bend}", mutation_scale=14)
-        ax.add_patch(arrow).set(color=colours[origin], lw=0.6 + 7 * chance, joinstyle="miter")
+        arrow.set(arrowstyle="-|>", connectionstyle=f"arc3,rad={bend}", mutation_scale=14 * zoom)
+        ax.add_patch(arrow).set(
+            color=colours[origin], lw=zoom * (0.6 + 7 * chance), joinstyle="miter"
+        )
         arrow.shrinkB = 2 + 7 * chance
 
         # The label goes on the arc, as near its middle as the other labels allow.
@@ -153,4 +168,6 @@ def _diagram(ax: Axes, tau: np.ndarray, centres: np.ndarray, least: float) -> No
         room[:, : len(centres)] -= NODE - 0.15
         taken.append(spots[np.minimum(room.min(axis=1), 0.3).argmax()])
         box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": colours[origin], "lw": 0.6}
-        ax.text(*taken[-1], f"{chance:.0%}", fontsize=8, color=drawing.INK, bbox=box, **centred)
+        ax.text(
+            *taken[-1], f"{chance:.0%}", fontsize=8 * zoom, color=drawing.INK, bbox=box, **centred
+        )

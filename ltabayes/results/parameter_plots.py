@@ -85,16 +85,18 @@ def _profile_grid(
         if level is None:
             means, spreads = across(whole, item, "mean"), across(whole, item, "sd")[0]
             low, high = (means[1] - spreads).min(), (means[2] + spreads).max()
+            decimals = max(2 - int(np.floor(np.log10(high - low))), 0)
             centre, lower, upper = (estimates - low) / (high - low)
             band = TRACK * across(part, item, "sd")[0] / (high - low)
             ax.barh(y, 2 * band, 0.7, left + TRACK * centre - band, color=colours, alpha=0.6)
             ax.plot(left + TRACK * centre, np.full(len(left), y), "o", color=INK, markersize=3)
         else:
+            decimals = 2
             ax.barh(y, TRACK * mean, 0.7, left, color=colours, in_layout=False)
         ends = left + TRACK * lower, left + TRACK * upper
         ax.hlines(np.full(len(left), y), *ends, color="black", lw=1)
         for x, value in zip(left + TRACK + 0.03, mean, strict=True):
-            number = f"{value:.3g}" if level is None else f"{value:.2f}"
+            number = f"{value:z.{decimals}f}"
             ax.text(x, y, number, va="center", fontsize=8, color=INK, in_layout=False)
 
 
@@ -154,7 +156,7 @@ def _forest(ax: Axes, rows: pd.DataFrame, states: list[Any]) -> None:
     )
     low, high = ax.get_xlim()
     if high / low < 5:
-        ax.xaxis.set_major_locator(MaxNLocator(4))
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         steps = (1, 2, 5) if high / low < 100 else (1,)
         ax.xaxis.set_major_locator(LogLocator(subs=steps, numticks=6))

@@ -5,14 +5,14 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ltabayes.results import drawing
 from ltabayes.results.drawing import FAINT, Where, labels_of, state_colours, wrapped
 from ltabayes.results.matrices import state_label
 from ltabayes.results.trends import flows, prevalence
 
-MOST_MARKED = 16
+MOST_MARKED = 12
 """With more waves than this, markers and printed shares would crowd the figure."""
 MOST_FLOWS = 100
 
@@ -48,6 +48,7 @@ def plot_prevalence(
         panel.set_ylim(0, min(1.1 * table["upper"].max(), 1.02))
         if len(waves) == 1:
             panel.set_xlim(-0.5, 0.5)
+        panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         panel.grid(axis="y", color=FAINT)
     page.legend(lines, names)
@@ -106,7 +107,7 @@ def _alluvial(ax: Axes, flow: np.ndarray) -> None:
     corners = np.array([(-half, 0), (half, 0), (half, 1), (-half, 1)])
     blocks = [corners * (1, shares[w, s]) + (w, tops[w, s]) for w, s in places]
     ax.add_collection(PolyCollection(blocks, fc=colours[places[:, 1]], lw=0))
-    for wave, state in places if moves < MOST_MARKED * 0.7 else []:
+    for wave, state in places if moves < MOST_MARKED else []:
         if (share := shares[wave, state]) >= 0.04:
             middle, ink = tops[wave, state] + share / 2, drawing.ink_on(colours[state])
             ax.text(wave, middle, f"{share:.0%}", ha="center", va="center", fontsize=8, color=ink)
