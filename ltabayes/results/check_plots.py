@@ -98,7 +98,9 @@ def plot_checks(checks: xr.DataTree | pd.DataFrame, *, ax: Where = None) -> Figu
     named = {
         kind: part.iloc[np.argsort(-part["z"].abs())[:MOST_NAMED]] for kind, part in parts.items()
     }
-    labels = {kind: [_statistic(*label) for label in part.index] for kind, part in named.items()}
+    labels = {
+        kind: [_statistic(kind, *label) for label in part.index] for kind, part in named.items()
+    }
     size = 4.0 + max(map(drawing.inches, labels.values())), 0.31 * (MOST_NAMED + 1) + 0.6
     page = drawing.canvas(ax, len(parts), size, columns=1)
     for panel, (kind, part) in zip(page.axes, parts.items(), strict=True):
@@ -115,8 +117,9 @@ def plot_checks(checks: xr.DataTree | pd.DataFrame, *, ax: Where = None) -> Figu
     return page.finish("Predictive checks", table, notes)
 
 
-def _statistic(item: str, wave: str, statistic: str) -> str:
-    return wrapped(f"{item} ({statistic}; wave {wave})", 52)
+def _statistic(kind: str, item: str, wave: str, statistic: str) -> str:
+    when = {"margins": f", wave {wave}", "pairs": ""}.get(kind, f", {wave}")
+    return wrapped(f"{item}{when}: {statistic}", 48)
 
 
 def _gaps(ax: Axes, everything: pd.DataFrame, largest: pd.DataFrame) -> None:

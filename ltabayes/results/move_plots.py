@@ -116,7 +116,8 @@ def plot_diagram(
     angles = -np.pi * (0.5 + (1 + 2 * np.arange(len(names))) / len(names))  # clockwise
     outward = np.column_stack([np.cos(angles), np.sin(angles)])
     centres = outward * min(0.7 + 0.23 * len(names), 6) * (len(names) > 1)
-    reach = np.array([NODE + 0.2 + drawing.inches(names), NODE + 0.25 + 0.4 * (len(names) > 2)])
+    lines = max(name.count("\n") for name in names) + 1
+    reach = np.array([NODE + 0.2 + drawing.inches(names), NODE + 0.1 + 0.17 * lines])
     low, high = centres.min(axis=0) - reach, centres.max(axis=0) + reach
     page = drawing.canvas(ax, len(parts), (high[0] - low[0], high[1] - low[1] + 0.3))
     for panel, part in zip(page.axes, parts.values(), strict=True):

@@ -144,7 +144,7 @@ def _render(
         name=name,
         warning=fit.attrs["warning"],
         findings=findings(fit),
-        answered=_answered(model).max(axis=1) if model.panel.n_people >= FEW else None,
+        answered=_present(model) if model.panel.n_people >= FEW else None,
         covariates=used_covariates(model),
         blocks=blocks(model),
         priors=prior_texts(model),
@@ -194,9 +194,9 @@ def _given(model: LTA) -> np.ndarray:
     return np.dstack([model.panel.answers != MISSING, ~np.isnan(model.panel.measures)])
 
 
-def _answered(model: LTA) -> np.ndarray:
-    """How many people answered, (wave, item)."""
-    return np.einsum("r,rwi->wi", model.panel.frequency, _given(model))
+def _present(model: LTA) -> np.ndarray:
+    """How many people gave any answer, (wave,)."""
+    return model.panel.frequency @ _given(model).any(axis=2)
 
 
 def _shows_answers(model: LTA) -> bool:
@@ -204,7 +204,7 @@ def _shows_answers(model: LTA) -> bool:
     if model.measurement == "by_group":
         people = np.bincount(model.design.group, model.panel.frequency)
     elif model.measurement == "by_wave" or model.panel.n_waves == 1:
-        people = _answered(model).max(axis=1)
+        people = _present(model)
     else:
         return False
     return bool(((people > 0) & (people < FEW)).any())
@@ -212,5 +212,5 @@ def _shows_answers(model: LTA) -> bool:
 
 def _checks(fit: xr.DataTree, model: LTA) -> pd.DataFrame | None:
     """The predictive checks, unless an observed value could be the answers of a few people."""
-    answered = _answered(model)
+    answered = np.einsum("r,rwi->wi", model.panel.frequency, _given(model))
     return None if ((answered > 0) & (answered < FEW)).any() else predictive_check(fit)
