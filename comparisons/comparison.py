@@ -50,12 +50,16 @@ class Comparison:
     idata: dict[str, xr.DataTree]
 
     def __repr__(self) -> str:
+        return self.to_text()
+
+    def to_text(self, width: int = WIDTH) -> str:
+        """The tables, the verdict and the explanation, within `width` columns."""
         with pd.option_context("display.unicode.east_asian_width", True):
             tables = [
-                table.rename(index=printable, columns=printable).to_string(line_width=WIDTH)
+                table.rename(index=printable, columns=printable).to_string(line_width=width)
                 for table in (self._parameters(), self._fits())
             ]
-        words = textwrap.fill(printable(self.explanation, None), WIDTH)
+        words = textwrap.fill(printable(self.explanation, None), width)
         parts = [tables[0], self._caption(), tables[1], f"Verdict: {self.verdict}\n{words}"]
         return "\n".join(line.rstrip() for line in "\n\n".join(filter(None, parts)).splitlines())
 
