@@ -89,8 +89,7 @@ def judge_ranks(ranks: pd.DataFrame, ess: np.ndarray, alpha: float, seed: int) -
 
 def _symptom(ranks: pd.Series) -> str:
     """How the draws miss: by a shift or in spread, whichever is more standard errors."""
-    centred = ranks - 0.5
-    shift, spread = centred.mean() * 12**0.5, ((centred**2).mean() - 1 / 12) * 180**0.5
+    shift, spread = (ranks.mean() - 1 / 2) * 12**0.5, (ranks.var() - 1 / 12) * 180**0.5
     if abs(shift) > abs(spread):
         return f"draws too {'low' if shift > 0 else 'high'}"
     return f"draws too {'narrow' if spread > 0 else 'wide'}"
