@@ -84,7 +84,7 @@ def _moments(draws: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray
             with np.errstate(all="ignore"):
                 ess = np.fmax(array_stats.ess(series, method="mean"), 1)
         moments.append([mean, variance, ess])
-    return np.moveaxis(moments, 0, -1)
+    return np.stack(moments, axis=-1)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -118,7 +118,8 @@ def _open(draws: Source) -> tuple[Mapping[Any, Any], dict[str, np.ndarray], dict
     if isinstance(draws, xr.DataTree):
         if "posterior" not in draws.children and not draws.data_vars:
             raise InputError("This InferenceData has no posterior group.")
-        posterior, stats = draws.children.get("posterior", draws), draws.get("sample_stats", {})
+        posterior = draws.children.get("posterior", draws)
+        stats = draws.children.get("sample_stats", xr.DataTree())
         seconds = draws.attrs.get("seconds", posterior.attrs.get("sampling_time"))
         return (
             posterior.data_vars,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -149,7 +150,7 @@ class _Run:
     @property
     def divergences(self) -> float:
         """NaN for a sampler that records none."""
-        stats = self.fit.get("sample_stats", {})
+        stats = self.fit.children.get("sample_stats", xr.DataTree())
         return float(stats["diverging"].sum()) if "diverging" in stats else np.nan
 
     @property
@@ -298,7 +299,7 @@ def _overview(run: _Run) -> dict[str, float | str]:
 def _relabelled(run: _Run, own: LTA, common: LTA) -> xr.DataTree:
     """The fit with the common labels. Its other groups do not depend on them."""
     model = replace(own, state_names=common.state_names, _scaling=own.design.scaling)
-    attrs = {**run.fit.attrs, "status": run.status, "warning": run.warning}
+    attrs: dict[Any, Any] = {**run.fit.attrs, "status": run.status, "warning": run.warning}
     rebuilt, fit = build_fit(model, run.values, {}, attrs), run.fit.copy()
     coords = {dim: run.fit["posterior"][dim].to_numpy() for dim in ("chain", "draw")}
     fit["posterior"] = rebuilt["posterior"].to_dataset().assign_coords(coords)

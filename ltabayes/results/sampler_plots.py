@@ -55,8 +55,10 @@ def plot_densities(fits: Fits, parameters: Parameters = None) -> Figure:
     """
     shown = _select(fits, parameters, drawing.MOST_PANELS)
     hidden = dict.fromkeys(["credible_interval", "point_estimate", "point_estimate_text"], False)
-    options = _by_fit(shown) | _grid(len(shown.labels)) | {"kind": "kde", "visuals": hidden}
-    return _draw(arviz_plots.plot_dist, "Posterior densities", shown, **options)
+    options = _by_fit(shown) | _grid(len(shown.labels))
+    return _draw(
+        arviz_plots.plot_dist, "Posterior densities", shown, kind="kde", visuals=hidden, **options
+    )
 
 
 def plot_forest(fits: Fits, parameters: Parameters = None) -> Figure:
