@@ -70,8 +70,8 @@ def read_column(table: Table, name: str, decimal: str | None = None) -> Column:
         rows, distinct = factorize(series, name)
     if distinct.dtype.kind in "iuf":
         # By way of text, a single-precision 99.9 stays 99.9.
-        narrow = distinct.dtype.kind == "f" and distinct.dtype.itemsize < 8
-        numbers = (distinct.astype(str) if narrow else distinct).to_numpy().astype(float)
+        numbers = distinct.to_numpy()
+        numbers = (numbers.astype(str) if numbers.dtype == np.float32 else numbers).astype(float)
         values = numbers.astype(object)
     else:
         values, numbers = _parse(distinct, name, decimal, table.semicolons)
@@ -81,7 +81,9 @@ def read_column(table: Table, name: str, decimal: str | None = None) -> Column:
     column = Column(name, rows, values, numbers, labels, categorical=is_categorical)
     if is_categorical and (series.cat.ordered or not distinct.is_monotonic_increasing):
         column = replace(column, order=tuple(values), ordered=bool(series.cat.ordered))
-    return _without(column, np.isnan(numbers) & (values == ""))
+    empty = np.isnan(numbers)
+    empty[empty] = values[empty] == ""
+    return _without(column, empty)
 
 
 def factorize(series: pd.Series, name: str) -> tuple[np.ndarray, pd.Index]:
@@ -104,7 +106,10 @@ def blank_missing(
 
     `codes` are keys, of values or of their labels. The keys in `answers` are kept in any case.
     """
-    gone = np.isin(column.numbers, [code for code in codes if not isinstance(code, str)])
+    gone = np.zeros(len(column.values), bool)
+    for code in codes:
+        if not isinstance(code, str):
+            gone |= column.numbers == code
     ranges = table.missing_ranges.get(column.name, ())
     for low, high in ranges:
         if not isinstance(low, str) and not isinstance(high, str):

@@ -1,12 +1,18 @@
 """Signs that a variable does not mean what it seems to. Declared levels overrule them all."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.missing_codes import codes_among_levels, codes_among_measures, says_no_answer
+from ltabayes.data.missing_codes import (
+    codes_among_levels,
+    codes_among_measures,
+    is_code,
+    says_no_answer,
+)
 from ltabayes.data.values import Value, key, label, natural_key, show
 from ltabayes.data.variables import Variable
 
@@ -24,7 +30,7 @@ def levels_remedy(name: str, levels: Sequence[Value]) -> str:
 def missing_remedy(codes: Sequence[Value]) -> str:
     """How to declare these missing codes, in Python and on the command line."""
     typed = ",".join(map(label, codes))
-    if len(typed) >= 40 or not typed.replace(",", "").replace(".", "").lstrip("-").isalnum():
+    if len(typed) >= 40 or not re.fullmatch(r"[\w.,-]+", typed):
         return f"missing=[{show(codes)}] (--missing)"
     return f"missing=[{show(codes)}] (--missing{'=' if typed[0] == '-' else ' '}{typed})"
 
@@ -40,6 +46,23 @@ def check_answered(variable: Variable) -> None:
         )
 
 
+def check_first_row(items: Sequence[Variable]) -> None:
+    """Refuse a wide table whose first row has, in every item, text that nobody else gave."""
+    cells = [(item, at) for item in items for at in item.grid[0] if at >= 0]
+    if len(cells) < 2 or items[0].frequency.sum() < 30 or items[0].frequency[0] != 1:
+        return
+    for item, at in cells:
+        if item.declared is not None or not isinstance(item.values[at], str):
+            return
+        if np.isin(item.grid[1:], np.flatnonzero(item.values == item.values[at])).any():
+            return
+    raise InputError(
+        f"The first row holds {show((item.values[at] for item, at in cells), 3)}, which no other "
+        "row does, so it looks like a second header. Delete it. If these are answers, declare "
+        "them with levels= (--levels)."
+    )
+
+
 def check_categorical(variable: Variable, is_item: bool) -> None:
     """Refuse a variable that looks continuous or like an id."""
     seen = np.flatnonzero(variable.counts)
@@ -53,7 +76,7 @@ def check_categorical(variable: Variable, is_item: bool) -> None:
     found += f" ({show(variable.values[seen[:5]], 4)})"
     fractions = (numbers % 1 != 0).any()
     one_each = distinct > 0.9 * variable.frequency[own[:, 0] >= 0].sum()
-    if distinct >= 12 and fixed and one_each and not fractions:
+    if distinct >= 15 and fixed and one_each and not fractions:
         raise InputError(
             f"{found}, about one for each person, so it looks like an id. Leave it out, or "
             "name it with id= (--id). If it is a measurement, use continuous= (--continuous)."
@@ -80,6 +103,11 @@ def check_levels(variable: Variable) -> None:
     levels = sorted({key(v): v for v in variable.values[seen]}.values(), key=natural_key)
     numbers, counts = _tally(variable)
     codes: list[Value] = [*codes_among_levels(numbers, counts)] if numbers.size else []
+    # "None" and "3 or more" belong among counts. Other words do not.
+    words = [v for v in levels if isinstance(v, str) and key(v) != "none"]
+    words = [word for word in words if not any(map(str.isdigit, word))]
+    if len(words) > 1 and all(number < 0 or is_code(number) for number in numbers):
+        codes = numbers.tolist()
     for at in seen:
         value = variable.values[at]
         if says_no_answer(str(key(variable.file_label(at) or value))):
@@ -88,13 +116,10 @@ def check_levels(variable: Variable) -> None:
         _refuse_codes(
             variable, codes, f"declare every level: {levels_remedy(variable.name, levels)}"
         )
-    # "None" and "3 or more" belong among counts. Other words do not.
-    words = [v for v in levels if isinstance(v, str) and key(v) != "none"]
-    words = [word for word in words if not any(map(str.isdigit, word))]
-    if words and len(numbers) > 1:
+    if words and numbers.size:
         at = next(at for at in seen if variable.values[at] == words[0])
         raise InputError(
-            f"{variable.where(at)} holds the text {show(words)}, and the item's other values are "
+            f"{variable.where(at)} holds the text {show(words)}, and the other values are "
             f"numbers ({show(numbers)}). If it marks a missing answer, say "
             f"{missing_remedy(words)}. If the coding changes, make it the same throughout. If all "
             f"are answers, declare them in order: {levels_remedy(variable.name, levels)}."

@@ -5,8 +5,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -20,7 +21,7 @@ from ltabayes.data.table import (
     header_position,
     typed_table,
 )
-from ltabayes.data.values import count, name_key
+from ltabayes.data.values import clean, count, name_key
 
 _SEPARATORS = "\t;,| "  # of two that fit equally, the earlier wins: 1,5;2,5 has two columns
 
@@ -38,14 +39,17 @@ def read_delimited(text: str, names: Sequence[str] | None, wanted: Wanted) -> Ta
         text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
 
     rows, ends = _split(top, separator)
+    if not rows:
+        raise InputError("The file's first line is no row of a table. Save the data as CSV.")
     if names is None:
         header = header_position(rows, wanted)
         names = _full_header(rows[header], rows[header + 1 :], top[ends[header] :])
     else:
         header = _width_checked(rows, names)
     start = ends[header] if header >= 0 else 0
-    body = _parse([*text.split("\n", start), ""][start], separator, len(names), start).to_pandas()
-    body.index += start + 1
+    text = [*text.split("\n", start), ""][start]
+    body = _parse(text, separator, len(names), start).to_pandas()
+    body.index = _line_numbers(text, len(body)) + start
     skipped = sum(any(column_names(row)) for row in rows[: max(header, 0)])
     return typed_table(names, body, skipped=skipped, semicolons=separator == ";")
 
@@ -56,9 +60,10 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
         lines = [" ".join(line.split()) for line in lines]
     reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True)
     rows, ends = [], []
-    for row in islice(reader, TOP_ROWS):
-        rows.append(row)
-        ends.append(reader.line_num)
+    with suppress(csv.Error):  # an enormous cell; the rows above it are enough
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
     return rows, ends
 
 
@@ -66,10 +71,7 @@ def _fit(
     lines: list[str], separator: str, names: Sequence[str] | None, wanted: Wanted
 ) -> tuple[float, ...]:
     """How well a separator suits: it should find the user's columns, in rows of equal width."""
-    try:
-        rows = [row for row in _split(lines, separator)[0] if "".join(row).strip()]
-    except csv.Error:  # a whole line has become one enormous cell
-        return ()
+    rows = [row for row in _split(lines, separator)[0] if "".join(row).strip()]
     if not rows:
         return ()
     width, agreeing = Counter(map(len, rows)).most_common(1)[0]
@@ -99,12 +101,21 @@ def _width_checked(rows: list[list[str]], names: Sequence[str]) -> int:
     return 0 if list(map(name_key, rows[0])) == list(map(name_key, names)) else -1
 
 
+def _line_numbers(text: str, rows: int) -> np.ndarray:
+    """The line of each row, blank lines counted, as far as the lines tell."""
+    if text.count("\n") > rows:
+        filled = np.flatnonzero([bool(line.strip()) for line in text.split("\n")])
+        if len(filled) == rows:
+            return filled + 1
+    return np.arange(1, rows + 1)
+
+
 def _parse(text: str, separator: str, width: int, start: int) -> pa.Table:
     """The rows below the header. One of another width is refused, as its cells may have shifted."""
     ragged = []
 
     def judge(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.replace(separator, "").strip():
+        if not clean(row.text.replace(separator, "")):
             return "skip"
         ragged.append(row)
         return "error"
@@ -121,7 +132,6 @@ def _parse(text: str, separator: str, width: int, start: int) -> pa.Table:
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
-                ignore_empty_lines=False,
                 invalid_row_handler=judge,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
@@ -129,8 +139,9 @@ def _parse(text: str, separator: str, width: int, start: int) -> pa.Table:
     except pa.ArrowInvalid:
         if not ragged:
             raise
+        above = f"\n{text}\n".partition(f"\n{ragged[0].text}\n")[0].count("\n")
         raise InputError(
-            f"Row {ragged[0].number + start} has {count(ragged[0].actual_columns, 'cell')}, but "
+            f"Row {start + above + 1} has {count(ragged[0].actual_columns, 'cell')}, but "
             f"the table has {count(width, 'column')}: {ragged[0].text[:60]!r}. Give every row a "
             f"cell for each column, put text that holds {separator!r} in quotes, and delete "
             "remarks among the data."

@@ -3,6 +3,7 @@
 import textwrap
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,8 +111,8 @@ def list_columns(
         )
     rows = [["column", "empty", "distinct", "values"]]
     for at, name in enumerate(table.names):
-        alone = Table((name,), table.frame.iloc[:, [at]], semicolons=table.semicolons)
-        rows.append([name or "(no name)", *_column_summary(alone, name, table)])
+        alone = replace(table, names=(name,), frame=table.frame.iloc[:, [at]])
+        rows.append([name or "(no name)", *_column_summary(alone, name)])
     heads = _aligned([row[:3] for row in rows])
     lines = [f"{head}  {row[3]}".rstrip() for head, row in zip(heads, rows, strict=True)]
     title = f"{count(len(table.frame), 'row')}, {count(len(table.names), 'column')}"
@@ -119,9 +120,9 @@ def list_columns(
     return "\n".join([title, "", *lines, *[""] * bool(notes), *notes])
 
 
-def _column_summary(alone: Table, name: str, table: Table) -> list[str]:
+def _column_summary(table: Table, name: str) -> list[str]:
     try:
-        column = blank_missing(read_column(alone, name), table)
+        column = blank_missing(read_column(table, name), table)
     except InputError as error:  # one doubtful column should not hide the others
         return ["", "", str(error)]
     values = set(column.values)

@@ -158,7 +158,8 @@ def _frame_table(frame: pd.DataFrame) -> Table:
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels)
     names = ["_".join(filter(None, column_names(n))) if isinstance(n, tuple) else n for n in frame]
-    return Table(column_names(names), frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+    numbers = np.arange(1, len(frame) + 1)
+    return Table(column_names(names), frame.set_axis(numbers), numbers)
 
 
 def _read_sheets(path: Path, names: Sequence[str] | None, wanted: Wanted) -> dict[str, Table]:

@@ -22,6 +22,8 @@ from ltabayes.data.waves import (
     relabelled_waves,
 )
 
+_WHOLE = r"(0|-?[1-9][0-9]{0,17})"  # an id that an integer holds exactly, unlike 007
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Layout:
@@ -59,7 +61,7 @@ def wide_layout(table: Table, options: Options) -> Layout:
     items, covariates, waves, notes = _wide_columns(table, options)
     person = np.arange(len(table.frame))
     check_size(len(person), len(waves.keys), len(items) + len(covariates))
-    ids = person + 1
+    ids = table.row_numbers
     if options.id:
         person, ids = _people(table, options.id)
         if repeat := _first_repeat(person):
@@ -189,13 +191,16 @@ def _by_wave(given: Sources, matches: dict[str, Matches], waves: Waves) -> Sourc
 
 def _people(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Each row's person, numbered in order of appearance, and each person's id."""
-    rows, distinct = factorize(table[name], name)
+    cells = table[name]
+    if isinstance(cells.dtype, pd.StringDtype) and cells.str.fullmatch(_WHOLE).fillna(False).all():
+        cells = cells.astype("int64[pyarrow]")  # much quicker to tell apart than text
+    rows, distinct = factorize(cells, name)
     if distinct.dtype.kind != "i":
         if not isinstance(distinct.dtype, pd.StringDtype):
             distinct = pd.Index([as_text(cell) for cell in distinct], dtype=str)
         distinct = distinct.str.strip()
         blank = distinct == ""
-        whole = distinct.str.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
+        whole = distinct.str.fullmatch(_WHOLE + r"(\.0+)?")
         if (whole | blank | distinct.isin(["NA", "NaN", "nan", "."])).all() and whole.any():
             blank = ~whole
             digits = distinct.where(whole, "0").str.replace(r"\.0+$", "", regex=True)

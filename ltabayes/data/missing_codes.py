@@ -30,21 +30,22 @@ def may_say_no_answer(text: str) -> bool:
     return bool(_PERHAPS_NO_ANSWER.fullmatch(text))
 
 
-def _is_code(number: float) -> bool:
+def is_code(number: float) -> bool:
+    """Whether a number, sign aside, has the shape of a missing code."""
     return bool(_CODE.fullmatch(f"{abs(number):.15g}"))
 
 
 def _top_codes(numbers: np.ndarray) -> range:
     """The positions from which on every number has the shape of a code."""
     start = len(numbers)
-    while start > 1 and numbers[start - 1] > 0 and _is_code(numbers[start - 1]):
+    while start > 1 and numbers[start - 1] > 0 and is_code(numbers[start - 1]):
         start -= 1
     return range(start, len(numbers))
 
 
 def codes_among_levels(numbers: np.ndarray, counts: np.ndarray) -> list[float]:
     """The likely missing codes of a categorical variable."""
-    if all(abs(number) > 90 and _is_code(number) for number in numbers):
+    if all(abs(number) > 90 and is_code(number) for number in numbers):
         return numbers.tolist()
     for_top = numbers >= 0 if numbers[-1] > 0 else np.ones(len(numbers), bool)
     high = _high_levels(numbers[for_top], counts[for_top])
@@ -61,10 +62,13 @@ def _high_levels(numbers: np.ndarray, counts: np.ndarray) -> list[float]:
         if numbers[at] > 9:
             suspect = numbers[at] > 1.5 * numbers[at - 1]
         elif counts.sum() < 30:  # so few answers leave gaps in any scale
-            suspect = unused >= 3 and (steps[: at - 1] == 1).all() and numbers[0] <= 1
+            whole = numbers[0] <= 1 and (steps[: at - 1] == 1).all()
+            suspect = unused >= 3 and whole and at > 1 and numbers[-1] >= 8
         else:  # a long scale thins out before a gap, and a short one stops dead
-            common = counts[at - 1] >= max(5, 0.01 * counts.sum())
-            suspect = unused >= 3 or (unused >= 1 and common and numbers[-1] >= 8)
+            common = counts[at - 1] >= max(5 if unused > 1 else 20, 0.01 * counts.sum())
+            suspect = unused >= 3 or (
+                unused >= 1 and common and numbers[0] <= 1 and numbers[-1] >= 8
+            )
         if suspect:
             return numbers[at:].tolist()
     if len(steps) > 1 and (steps[:-1] == 1).all() and numbers[-1] >= max(20, 10 * numbers[-2]):
@@ -88,7 +92,7 @@ def _low_levels(numbers: np.ndarray, counts: np.ndarray) -> list[float]:
 
 def codes_among_measures(numbers: np.ndarray, counts: np.ndarray) -> list[float]:
     """The likely missing codes of a continuous item or a numeric covariate."""
-    if len(numbers) < 3 and all(abs(number) > 990 and _is_code(number) for number in numbers):
+    if len(numbers) < 3 and all(abs(number) > 990 and is_code(number) for number in numbers):
         return numbers.tolist()
     high = _outlying(numbers, counts)
     numbers, counts = numbers[: len(numbers) - len(high)], counts[: len(numbers) - len(high)]
@@ -117,7 +121,7 @@ def _only_negatives(numbers: np.ndarray) -> list[float]:
     negative, rest = numbers[numbers < 0], numbers[numbers >= 0]
     if not negative.size or len(rest) < 2:
         return []
-    if not all(_is_code(number) or number in range(-6, 0) for number in negative):
+    if not all(is_code(number) or number in range(-6, 0) for number in negative):
         return []
     # A centred variable runs on below zero in steps like those above it.
     steps = np.diff(numbers[: len(negative) + 1])

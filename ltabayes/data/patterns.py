@@ -30,7 +30,8 @@ def wanted_columns(options: Options) -> Wanted:
     """A test of whether the options ask for a column, by which to know the header."""
     named = named_columns(options)
     keys = {name_key(part) for name in named for part in (name, *name.split(":"))} - {""}
-    patterns = [_compile(name, None, "[0-9]+") for name in named if "{wave}" in name]
+    # A bare "{wave}" would match the answers as well as the header.
+    patterns = [_compile(n, None, "[0-9]+") for n in named if "{wave}" in n and n != "{wave}"]
     return lambda cell: name_key(cell) in keys or any(p.fullmatch(cell) for p in patterns)
 
 
@@ -71,7 +72,7 @@ def match_pattern(
     # After a letter, as in "a{wave}", anything but digits would take in "age" as well.
     parted = re.search(r"(^|[\W_])\{wave\}([\W_]|$)", pattern.replace("{item}", "x"))
     digits = "|".join([*(re.escape(label(wave)) for wave in waves), "[0-9]+"])
-    for wave in [".+"] if parted else [digits, ".+"]:
+    for wave in [".+?"] if parted and pattern != "{wave}" else [digits, ".+?"]:
         regex = _compile(pattern, item, wave)
         found = [regex.fullmatch(c) for c in table.names if name_key(c) not in taken]
         if matches := _group(filter(None, found), item or _stem(pattern)):
@@ -85,7 +86,7 @@ def match_pattern(
 def _compile(pattern: str, item: str | None, wave: str) -> re.Pattern[str]:
     if pattern.count("{wave}") > 1 or pattern.count("{item}") > 1:
         raise InputError(f"The pattern {pattern!r} may hold {{wave}} and {{item}} once each.")
-    any_item = r"(?P<item>\d*[^\W\d].*" + (")" if wave == ".+" else "?)")
+    any_item = r"(?P<item>\d*[^\W\d].*" + (")" if wave == ".+?" else "?)")
     parts = {"{wave}": f"(?P<wave>{wave})", "{item}": re.escape(item) if item else any_item}
     pieces = re.split(r"(\{wave\}|\{item\})", pattern)
     return re.compile("".join(parts.get(piece, re.escape(piece)) for piece in pieces), re.I)

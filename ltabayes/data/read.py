@@ -1,6 +1,7 @@
 """`read_panel`: from a file, a data frame or an array to a `Panel`."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -25,6 +26,8 @@ from ltabayes.data.waves import check_wave_count
 
 type Names = str | Iterable[Any]
 type Columns = Names | Mapping[str, Any]
+
+_AMOUNT = re.compile(r"[-+$€£¥ ]*[0-9][0-9., ]*[$€£¥%]?")
 
 
 def read_panel(
@@ -158,10 +161,14 @@ def _array_as_frame(array: np.ndarray, items: Any) -> tuple[pd.DataFrame, dict[s
 def _with_implied(options: Options, table: Table, continuous: arguments.Sources) -> Options:
     """A column named only in `continuous` is an item, and only in `categorical` a covariate."""
     named = {name_key(name) for name in options.items | options.covariates}
+    one_column_each = all(
+        columns == [name] and name in table for name, columns in options.items.items()
+    )
     items = {
         name: columns
         for name, columns in continuous.items()
-        if name_key(name) not in named and (columns != [name] or (options.wave and name in table))
+        if name_key(name) not in named
+        and (columns != [name] or ((options.wave or one_column_each) and name in table))
     }
     covariates: arguments.Sources = {
         name: [name]
@@ -186,7 +193,10 @@ def _panel(table: Table, options: Options) -> Panel:
         variables[name] = gather(table, layout, options, name, options.declared_levels(*keys))
         checks.check_answered(variables[name])
 
-    kept, left_out = _people_with_answers([variables[name] for name in layout.items], layout)
+    items = [variables[name] for name in layout.items]
+    if layout.rows is None:
+        checks.check_first_row(items)
+    kept, left_out = _people_with_answers(items, layout)
     notes = [*table.notes, *layout.notes, *left_out]
     coded, measures, predictors = [], {}, []
     for name, everyone in variables.items():
@@ -264,10 +274,10 @@ def _people_with_answers(items: list[Variable], layout: Layout) -> tuple[np.ndar
 def _item(variable: Variable, waves: Sequence[str]) -> Coded:
     if variable.declared is None:
         checks.check_categorical(variable, is_item=True)
-        if not any(column.ordered for column in variable.columns) or _is_numeric(variable):
-            checks.check_levels(variable)
         if not labels_are_shared(variable):
             checks.check_same_coding(variable, waves)
+        if not any(column.ordered for column in variable.columns) or _is_numeric(variable):
+            checks.check_levels(variable)
     coded = code_levels(variable, keep_unused=True)
     if len(coded.item.levels) == 1:
         note = f"{variable.name!r} has one level only, so it says nothing of the states."
@@ -276,8 +286,10 @@ def _item(variable: Variable, waves: Sequence[str]) -> Coded:
 
 
 def _is_numeric(variable: Variable) -> bool:
-    """Whether most of the cells hold numbers."""
-    return bool(variable.counts[~np.isnan(variable.numbers)].sum() > variable.counts.sum() / 4)
+    """Whether so many cells hold numbers, or amounts such as $12.50, that other text is stray."""
+    numeric = ~np.isnan(variable.numbers)
+    numeric[~numeric] = [bool(_AMOUNT.fullmatch(text)) for text in variable.values[~numeric]]
+    return bool(variable.counts[numeric].sum() > variable.counts.sum() / 4)
 
 
 def _numbers(variable: Variable, options: Options, is_item: bool) -> np.ndarray:

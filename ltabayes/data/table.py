@@ -26,7 +26,9 @@ class Table:
     names : tuple of str
         The names of `frame`'s columns, by position. They may repeat.
     frame : DataFrame
-        Indexed by the row numbers that messages give.
+        Indexed by the rows' places in the file, which messages give.
+    row_numbers : int array (row,)
+        The rows' places below the header, from 1, rows of empty cells counted.
     value_labels : dict
         By column, the label of each code.
     missing_ranges : dict
@@ -37,6 +39,7 @@ class Table:
 
     names: tuple[str, ...]
     frame: pd.DataFrame
+    row_numbers: np.ndarray
     value_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)
     missing_ranges: Mapping[str, Sequence[tuple[Value, Value]]] = field(default_factory=dict)
     semicolons: bool = False
@@ -122,16 +125,18 @@ def typed_table(
     for position in range(body.shape[1]):
         if empty.size:
             empty = empty[body.iloc[empty, position].astype(str).str.strip().eq("").to_numpy()]
-    if empty.size:
-        body = body.drop(body.index[empty])
+    numbers = np.delete(np.arange(1, len(body) + 1), empty)
+    body = body.iloc[numbers - 1] if empty.size else body
+    if len(body) and (between := int(numbers[-1]) - len(body)):
+        notes.append(f"Left out {count(between, 'empty row')}.")
     if len(body) > 2 and str(body.iat[1, 0]).startswith('{"ImportId"'):
-        body = body.iloc[2:]
+        body, numbers = body.iloc[2:], numbers[2:] - 2
         notes.append("Skipped the two rows of Qualtrics details below the header.")
     if len(body) > 1:
         last = column_names(body.iloc[-1].tolist())
         first = next((at for at, cell in enumerate(last) if cell), 0)
         is_total = last[first].lower().rstrip(":") in _TOTALS
         if is_total and body.iloc[:, first].eq(body.iat[-1, first]).sum() == 1:
-            body = body.iloc[:-1]
+            body, numbers = body.iloc[:-1], numbers[:-1]
             notes.append(f"Left out the last row, which is headed {last[first]!r}.")
-    return Table(column_names(names), body, semicolons=semicolons, notes=tuple(notes))
+    return Table(column_names(names), body, numbers, semicolons=semicolons, notes=tuple(notes))

@@ -44,7 +44,9 @@ class Variable:
     @cached_property
     def counts(self) -> np.ndarray:
         """How often each of `values` occurs, frequencies counted."""
-        weights = np.repeat(self.frequency, self.grid.shape[1])
+        weights = (
+            np.repeat(self.frequency, self.grid.shape[1]) if (self.frequency != 1).any() else None
+        )
         return np.bincount(self.grid.ravel() + 1, weights, len(self.values) + 1)[1:]
 
     @cached_property
@@ -87,9 +89,9 @@ def gather(
             continue
         codes = options.missing_codes(source, name, EVERY) or ()
         column = blank_missing(read_column(table, source, options.decimal), table, codes, answers)
-        cells = np.where(column.rows < 0, -1, column.rows + offset)
+        cells = np.append(np.arange(len(column.values)) + offset, -1).astype(np.int32)[column.rows]
         if layout.rows is not None:
-            grid[:] = np.append(cells, -1)[layout.rows]
+            grid[:] = np.append(cells, np.int32(-1))[layout.rows]
         elif len(sources) == 1:
             grid[:] = cells[:, None]
         else:

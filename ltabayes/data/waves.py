@@ -94,14 +94,14 @@ def _timeline(values: Sequence[Value]) -> tuple[list[int], tuple[float, ...]]:
     texts = [label(value).casefold() for value in values]
     if readings := _dates(texts):
         orders = {tuple(dates.argsort().tolist()) for dates in readings}
-        times = {_elapsed(dates.sort_values()) for dates in readings}
         if len(orders) > 1:
             return [], ()
-        return list(orders.pop()), times.pop() if len(times) == 1 else ()
+        certain = all(dates.equals(readings[0]) for dates in readings)
+        return list(orders.pop()), _elapsed(readings[0].sort_values()) if certain else ()
     if not any(isinstance(value, str) for value in values):
         return _by_number(np.array(values))
 
-    number = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+    number = re.compile(r"(?:(?<= )-)?[0-9]+(?:\.[0-9]+)?")
     if len({re.sub(r"[ _]", "", number.sub("#", text)) for text in texts}) > 1:
         return [], ()
     numbers = np.array([number.findall(text) for text in texts], float)
