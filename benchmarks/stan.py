@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -28,6 +29,7 @@ class StanRun:
 
     values: Values
     cpu_seconds: float
+    warm_up_share: float
     files: list[str]
 
 
@@ -86,4 +88,9 @@ def stan_draws(
     names = {"pi": "initial", "tau": "tau", "delta": "delta"}
     draws = run.draws_xr(list(names.values()))
     values = check_values(model, {ours: draws[theirs] for ours, theirs in names.items()}, leading=2)
-    return StanRun(values, seconds, run.runset.csv_files)
+    text = "".join(Path(file).read_text() for file in run.csv_files)
+    warm_up, total = (
+        sum(map(float, re.findall(rf"([\d.]+) seconds \({part}\)", text)))
+        for part in ("Warm-up", "Total")
+    )
+    return StanRun(values, seconds, warm_up / total, run.csv_files)
