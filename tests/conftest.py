@@ -1,8 +1,11 @@
+import json
 import os
 from pathlib import Path
 
 import matplotlib
 import pytest
+
+import ltabayes as lta
 
 matplotlib.use("Agg")
 
@@ -16,3 +19,16 @@ def shared():
             pytest.fail(f"the real panels are required, but {folder / 'data'} is absent")
         pytest.skip("needs the real panels in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def reference(shared):
+    """A function from the name of a published fit to its model and its figures."""
+    cases = json.loads((shared / "reference" / "maximum_likelihood.json").read_text())
+
+    def build(name):
+        case = cases[name]
+        panel = lta.read_panel(shared / "data" / case["file"], **case["read"])
+        return lta.LTA(panel, **case["model"]), case
+
+    return build

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import nnls
 
 from ltabayes.exact.backward import expect_counts
 from ltabayes.exact.forward import evaluate
@@ -108,8 +109,6 @@ def _keep_order(
     Distance is measured by the information in the expected counts, so that a fixed point of this
     step meets the Kuhn-Tucker conditions of the restricted maximum.
     """
-    from scipy.optimize import nnls  # slow to import, and rarely needed
-
     order, end, (mean, sd) = layout.prior.order, len(totals), layout.prior.gaussians.T
     give = np.zeros_like(order)  # how theta yields to a push on each gap
     give[:, :end] = old[:end] * (order[:, :end] - layout.simplex_sums(order * old)) / totals

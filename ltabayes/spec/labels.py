@@ -1,6 +1,7 @@
 """Choosing among the permitted relabellings, and the conventional numbering of states."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from ltabayes.spec.model import LTA
 from ltabayes.spec.order import mean_levels
@@ -19,8 +20,6 @@ def cheapest_orders(cost: np.ndarray, patterns: np.ndarray) -> np.ndarray:
         permitted = np.where(pattern, cost, np.inf)
         order = permitted.argmin(axis=1).argsort(axis=1)  # right unless two states want one label
         for draw in np.flatnonzero((np.sort(permitted.argmin(axis=1), axis=1) != states).any(1)):
-            from scipy.optimize import linear_sum_assignment  # slow to import, and often unneeded
-
             order[draw] = linear_sum_assignment(permitted[draw])[1]
         total = np.take_along_axis(permitted, order[:, :, None], axis=2).sum(axis=(1, 2))
         best[total < least], least = order[total < least], np.minimum(total, least)
