@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import gammaincc, ndtr
+from scipy.special import gammaincc, stdtr
 
 from ltabayes.comparisons.inference_data import model_of
 from ltabayes.results.features import MOST_PAIRED, settle_coding, statistics
@@ -27,6 +27,8 @@ from ltabayes.spec.variables import Values
 MOST_ANSWERS = 400_000
 """By default a larger panel is checked on a random sample of its people."""
 LEAST_REPLICATES, MOST_REPLICATES = 50, 10_000
+PRIOR_DEGREES = 4
+"""Replicates from a prior are far from normal, so their tails are taken to be this heavy."""
 
 
 def predictive_check(
@@ -106,15 +108,15 @@ def _check(
     model, notes = _checked_people(model, people, rng)
     if len(coding.levels) > MOST_PAIRED:
         notes.append(f"Associations were checked for {MOST_PAIRED} items, evenly spaced.")
-    found = statistics(model.panel, coding)
+    found = statistics(model, model.panel, coding)
     observed, steps = np.reshape([entry[1:] for entry in found], (-1, 2)).T
-    replicated = np.array(
-        [[s.value for s in statistics(replicate(model, draw, rng)[0], coding)] for draw in draws]
-    )
+    panels = (replicate(model, values, rng)[0] for values in draws)
+    replicated = np.array([[s.value for s in statistics(model, panel, coding)] for panel in panels])
     index = listed([entry.label for entry in found], ["check", "item", "wave", "statistic"])
     table = intervals(replicated, index, prob)
     table.insert(0, "observed", observed)
-    table["z"], table["p_value"] = _surprise(observed, replicated, steps)
+    degrees = PRIOR_DEGREES if typical is None else len(replicated) - 1
+    table["z"], table["p_value"] = _surprise(observed, replicated, steps, degrees)
     table["p_adjusted"] = _holm(table["p_value"].to_numpy())
     table["flagged"] = table["p_adjusted"] < alpha
     return table, notes
@@ -136,11 +138,11 @@ def _checked_people(
 
 
 def _surprise(
-    observed: np.ndarray, replicated: np.ndarray, steps: np.ndarray
+    observed: np.ndarray, replicated: np.ndarray, steps: np.ndarray, degrees: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """z, and a two-sided p-value that can be smaller than a few hundred replicates could show.
 
-    It is the largest of three tails: the replicates' own, a normal one, and that of a gamma
+    It is the largest of three tails: the replicates' own, Student's t, and that of a gamma
     distribution with their skewness. One answer's step is added to the spread, so that a rare
     event which no replicate happened to show is no surprise.
     """
@@ -150,7 +152,7 @@ def _surprise(
     shape = 4 / np.maximum(side * ((deviations / spread) ** 3).mean(axis=0), 0.01) ** 2
     tails = [
         (side * (replicated - observed) >= 0).mean(axis=0),
-        ndtr(-abs(z)),
+        stdtr(degrees, -abs(z) * np.sqrt(degrees / (degrees - 2))),
         gammaincc(shape, shape + abs(z) * np.sqrt(shape)),
     ]
     return z, np.minimum(2 * np.max(tails, axis=0), 1)

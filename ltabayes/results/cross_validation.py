@@ -50,7 +50,7 @@ def cross_validate(model: LTA, values: Values) -> ELPDDataLOO:
     coords, good_k = {"person": np.arange(len(elpd))}, min(1 - 1 / np.log10(draws), 0.7)
     return ELPDDataLOO(
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(len(elpd) * elpd.var())),
+        se=float(np.sqrt(len(elpd) * elpd.var(ddof=1))),
         p=float((density - elpd).sum()),
         n_samples=draws,
         n_data_points=len(elpd),

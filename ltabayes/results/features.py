@@ -1,16 +1,18 @@
 """The statistics of a panel that predictive checks compare with those of its replicates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
 from ltabayes.data.panel import MISSING, Panel
+from ltabayes.exact.decoding import smooth
 from ltabayes.spec.model import LTA
 from ltabayes.spec.probabilities import by_slot
-from ltabayes.spec.variables import Values
+from ltabayes.spec.variables import MEASUREMENT_VARIABLES, Values
 
 BANDS = {"lowest tenth": 0.1, "low": 0.5, "high": 0.9, "highest tenth": 1.0}
 """A continuous item is also checked as a categorical one, cut at these observed quantiles."""
@@ -41,8 +43,8 @@ class Coding:
     centres, scales, cuts : float arrays (measure,), (measure,), (measure, cut)
     paired : int array
         The items whose associations are checked.
-    profiles : dict
-        `delta`, `mu` and `sigma` as (state, ...), to tell a wave's apparent state; or empty.
+    typical : dict
+        The posterior mean, from which states are told; empty if there is none, or only one state.
     """
 
     levels: list[tuple[str, ...]]
@@ -51,7 +53,7 @@ class Coding:
     scales: np.ndarray
     cuts: np.ndarray
     paired: np.ndarray
-    profiles: Values
+    typical: Values
 
 
 def settle_coding(model: LTA, typical: Values | None) -> Coding:
@@ -61,7 +63,6 @@ def settle_coding(model: LTA, typical: Values | None) -> Coding:
     cuts = [np.nanquantile(measure, list(BANDS.values())[:-1]) for measure in measures]
     levels = [item.levels for item in panel.items] + [tuple(BANDS)] * len(measures)
     scored = [item.ordered or len(item.levels) == 2 for item in panel.items] + [True] * len(cuts)
-    known = typical if typical and model.states > 1 else {}
     centres, scales = np.reshape(list(model.design.scaling["measure"].values()), (-1, 2)).T
     return Coding(
         levels=levels,
@@ -70,26 +71,30 @@ def settle_coding(model: LTA, typical: Values | None) -> Coding:
         scales=scales,
         cuts=np.reshape(cuts, (len(cuts), len(BANDS) - 1)),
         paired=np.linspace(0, len(levels) - 1, min(len(levels), MOST_PAIRED)).round().astype(int),
-        profiles={
-            name: by_slot(model, known, name).mean(axis=0)
-            for name in ("delta", "mu", "sigma")
-            if name in known
-        },
+        typical=typical if typical and model.states > 1 else {},
     )
 
 
-def statistics(panel: Panel, coding: Coding) -> list[Statistic]:
-    """Every statistic of a panel with one row for each person.
+def statistics(model: LTA, panel: Panel, coding: Coding) -> list[Statistic]:
+    """Every statistic of a model's panel or of a replicate, with one row for each person.
 
     Which ones there are depends only on which answers are missing.
     """
     bands = (panel.measures[..., None] > coding.cuts).sum(axis=-1)
     codes = np.concatenate([panel.answers, np.where(np.isnan(panel.measures), MISSING, bands)], 2)
     scores = np.concatenate([panel.answers, (panel.measures - coding.centres) / coding.scales], 2)
-    found = [*_margins(panel, codes, coding), *_associations(panel, codes, scores, coding)]
-    if coding.profiles:
-        found += _memory(_apparent_states(panel, coding.profiles), (codes != MISSING).any(axis=2))
-    return found
+    found = [*_margins(panel, codes, coding)]
+    codes, scores = (np.ascontiguousarray(array.T[coding.paired]) for array in (codes, scores))
+    scores[codes == MISSING] = 0
+    found += _associations(panel, codes, scores, coding)
+    if coding.typical and len(codes) > 1:
+        fitted = replace(model, panel=panel, _scaling=model.design.scaling)
+        chances = smooth(fitted, coding.typical).states[fitted.histories.of_row]
+        found += _within_states(panel, codes, scores, coding, chances.T)
+    if coding.typical:
+        states = _apparent_states(model, panel, coding.typical)
+        found += _memory(states, (codes != MISSING).any(axis=0).T)
+    return sorted(found, key=lambda statistic: statistic.label[0])
 
 
 def _margins(panel: Panel, codes: np.ndarray, coding: Coding) -> Iterator[Statistic]:
@@ -114,12 +119,13 @@ def _margins(panel: Panel, codes: np.ndarray, coding: Coding) -> Iterator[Statis
 def _associations(
     panel: Panel, codes: np.ndarray, scores: np.ndarray, coding: Coding
 ) -> Iterator[Statistic]:
-    """Each pair of items within a wave, and each item with itself some waves later."""
+    """Each pair of items within a wave, and each item with itself some waves later.
+
+    `codes` and `scores` are (paired item, wave, person), and a missing score is 0.
+    """
     items, names = coding.paired, [panel.item_names[item] for item in coding.paired]
     sizes, scored = np.array([len(coding.levels[item]) for item in items]), coding.scored[items]
-    codes = np.ascontiguousarray(codes[:, :, items].transpose(2, 1, 0))  # (item, wave, person)
     answered = (codes != MISSING).astype(float)
-    scores = np.where(codes != MISSING, scores[:, :, items].transpose(2, 1, 0), 0.0)
 
     def pair(check: str, when: str, a: int, b: int, lag: int) -> Iterator[Statistic]:
         early, late = (a, slice(panel.n_waves - lag)), (b, slice(lag, None))
@@ -136,11 +142,44 @@ def _associations(
             table = table.reshape(1, sizes[a] + 1, -1)[:, 1:, 1:]
             yield Statistic((*label, "association"), _association(table), 1 / total)
 
-    for a, b in zip(*np.triu_indices(len(items), 1), strict=True):
+    for a, b in combinations(range(len(items)), 2):
         yield from pair("pairs", "all", a, b, 0)
     for item in range(len(items)):
         for lag in sorted({1, 2, 3, min(panel.n_waves - 1, 10)} & set(range(1, panel.n_waves))):
             yield from pair("waves", f"lag {lag}", item, item, lag)
+
+
+def _within_states(
+    panel: Panel, codes: np.ndarray, scores: np.ndarray, coding: Coding, chances: np.ndarray
+) -> Iterator[Statistic]:
+    """Each pair of items among the people in one state, where the model has them independent.
+
+    Most of a pair's plain association comes from the states, and would drown a departure. People
+    count towards each state by their `chances` (state, wave, person).
+    """
+    items, names = coding.paired, [panel.item_names[item] for item in coding.paired]
+    codes, scores, chances = (array.reshape(len(array), -1) for array in (codes, scores, chances))
+    answered, sizes = (codes != MISSING) * 1.0, [len(coding.levels[item]) for item in items]
+
+    def sums(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.array([(left * weight) @ right.T for weight in chances])
+
+    people, totals = np.maximum(sums(answered, answered), 1e-300), sums(scores, answered)
+    products = (sums(scores, scores) - totals * totals.swapaxes(1, 2) / people).sum(axis=0)
+    squares = np.maximum(sums(scores**2, answered) - totals**2 / people, 0).sum(axis=0)
+    spreads, both = np.maximum(np.sqrt(squares * squares.T), 1e-6), answered @ answered.T
+    given = np.vstack([np.arange(n)[:, None] == c for n, c in zip(sizes, codes, strict=True)]) * 1.0
+    tables, edges = sums(given, given), np.cumsum([0, *sizes])
+
+    for a, b in combinations(range(len(items)), 2):
+        if both[a, b] < 3:
+            continue
+        label = ("pairs", f"{names[a]} & {names[b]}", "all")
+        if coding.scored[items[a]] and coding.scored[items[b]]:
+            correlation = products[a, b] / spreads[a, b]
+            yield Statistic((*label, "correlation in a state"), correlation, 1 / spreads[a, b])
+        table = tables[:, edges[a] : edges[a + 1], edges[b] : edges[b + 1]]
+        yield Statistic((*label, "association in a state"), _association(table), 1 / both[a, b])
 
 
 def _correlation(x: np.ndarray, y: np.ndarray, total: float) -> tuple[float, float]:
@@ -167,9 +206,11 @@ def _association(table: np.ndarray) -> float:
     return float(np.sqrt(-np.expm1(-2 * max(information, 0))))
 
 
-def _apparent_states(panel: Panel, profiles: Values) -> np.ndarray:
+def _apparent_states(model: LTA, panel: Panel, typical: Values) -> np.ndarray:
     """The state under which each wave's answers, taken alone, are likeliest: (person, wave)."""
-    fit = np.zeros((*panel.answers.shape[:2], len(next(iter(profiles.values())))))
+    measured = [name for name in MEASUREMENT_VARIABLES if name in typical]
+    profiles = {name: by_slot(model, typical, name).mean(axis=0) for name in measured}
+    fit = np.zeros((*panel.answers.shape[:2], model.states))
     for item, part in enumerate(panel.response_slices):
         logs = np.log(np.maximum(profiles["delta"][:, part].T, 1e-300))
         fit += np.vstack([logs, np.zeros(fit.shape[2])]).take(panel.answers[:, :, item], axis=0)

@@ -1,0 +1,113 @@
+"""Choosing the number of states, and comparing other models of one panel."""
+
+from dataclasses import replace
+
+import arviz_stats as az
+import numpy as np
+import pytest
+from fits import fit_of, known_fit
+from panels import blank_panel, clear_truth, simulated_model
+
+import ltabayes as lta
+
+QUICK = {"sampling": {"draws": 60, "chains": 2, "tune": 100}, "seed": 1, "progressbar": False}
+pytestmark = pytest.mark.filterwarnings("ignore::ltabayes.ConvergenceWarning")
+
+
+def made_up_fit(model, **attrs):
+    return fit_of(model, [clear_truth(model, seed) for seed in range(40)], **attrs)
+
+
+def test_the_table_agrees_with_its_sources():
+    model = simulated_model("base", 150)[0]
+    fits = {"one": made_up_fit(lta.LTA(model.panel, 1)), "three": made_up_fit(model)}
+    table = lta.compare_models(fits, seed=1)
+    theirs = az.compare({name: lta.loo(fit) for name, fit in fits.items()}, round_to="none")
+    expected = theirs.loc[table.index, ["elpd", "elpd_diff", "dse", "p"]].to_numpy()
+    assert table[["elpd_loo", "elpd_diff", "dse", "p_loo"]].to_numpy() == pytest.approx(expected)
+    row, shares = table.loc["three"], lta.prevalence(fits["three"])["mean"].unstack()
+    assert row["bic"] == pytest.approx(lta.maximum_likelihood(model, seed=1).bic)
+    assert row["entropy"] == pytest.approx(lta.entropy(fits["three"]).loc["all", "mean"])
+    assert row["smallest_state"] == pytest.approx(shares.mean().min())
+
+
+def test_the_table_names_the_fit_that_did_not_converge():
+    model = simulated_model("one_state", 30)[0]
+    fits = {"good": made_up_fit(model), "bad": made_up_fit(model, warning="Not converged.")}
+    with pytest.warns(lta.ConvergenceWarning, match="^bad: Not converged"):
+        assert lta.compare_models(fits)["status"].tolist() == ["converged", "not converged"]
+
+
+@pytest.mark.parametrize("rows", [np.arange(11), np.arange(12)[::-1]])
+def test_fits_of_different_people_are_not_compared(rows):
+    model, draws, fit = known_fit("base")
+    other = fit_of(model.with_panel(model.panel.take(rows)), draws)
+    with pytest.raises(lta.InputError, match=r"'a' and 'b' cannot be compared.*different people"):
+        lta.compare_models({"a": fit, "b": other})
+
+
+def test_one_persons_series_has_bic_but_no_loo():
+    model = lta.LTA(blank_panel(1, waves=50, missing=0), 1)
+    row = lta.compare_models({"one": made_up_fit(model)}).loc["one"]
+    assert np.isnan(row["elpd_loo"]) and np.isnan(row["dse"])
+    assert row["bic"] == pytest.approx(-2 * row["log_likelihood"] + 7 * np.log(50))
+
+
+def test_each_wave_is_compared_within_itself():
+    panel = simulated_model("measurement_by_wave", 300)[0].panel
+    panel.answers[:, 1, 2] = -1  # an item that the second wave did not ask
+    table = lta.select_states(panel, 2, each_wave=True, priors={"sticky": 2}, **QUICK)
+    assert table["parameters"].unstack().to_numpy().tolist() == [[7, 15], [6, 13]]
+    assert table.xs(2, level="states")["elpd_diff"].tolist() == [0, 0]
+    assert (table.xs(1, level="states")["elpd_diff"] < 0).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"states": []}, "no number of states"),
+        ({"states": [0, 1]}, "from 1 to 50"),
+        ({"states": 2.5}, "whole number"),
+        ({"stayer": True}, "Did you mean 'stayers'"),
+    ],
+)
+def test_bad_requests_are_refused_before_any_fit(arguments, message):
+    with pytest.raises(lta.InputError, match=message):
+        lta.select_states(blank_panel(10), **arguments)
+
+
+@pytest.mark.slow
+def test_the_one_state_model_leaves_out_the_same_people():
+    panel = simulated_model("covariates", 100)[0].panel
+    next(c for c in panel.covariates if c.name == "age").values[:10] = np.nan
+    options = {"initial_covariates": ["age"], "missing_covariates": "drop"}
+    row = lta.select_states(panel, 2, **options, **QUICK).loc[1]
+    assert row["bic"] == pytest.approx(-2 * row["log_likelihood"] + 7 * np.log(90))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("variant", "states"), [("base", 3), ("continuous", 2)])
+def test_selection_finds_the_true_number_of_states(variant, states):
+    panel = simulated_model(variant, 500)[0].panel
+    table = lta.select_states(panel, 4, **QUICK)
+    assert table["bic"].idxmin() == states
+    assert table.index[table["elpd_diff"] >= -2 * table["dse"] - 4][0] == states
+
+
+@pytest.mark.slow
+def test_transitions_that_change_are_told_from_constant_ones():
+    model, truth = simulated_model("by_wave", 500)
+    truth["tau"] = np.array([[[0.9, 0.1], [0.1, 0.9]], [[0.6, 0.4], [0.4, 0.6]]])
+    free = model.with_panel(lta.simulate(model, seed=1, **truth)[0])
+    table = lta.compare_models(
+        {"constant": replace(free, transitions="constant"), "free": free}, **QUICK
+    )
+    assert table["bic"].idxmin() == "free"
+    assert table.loc["constant", "elpd_diff"] < -2 * table.loc["constant", "dse"]
+
+
+@pytest.mark.slow
+def test_bic_picks_three_states_for_marijuana(shared):
+    items = {"use": ["V1", "V2", "V3", "V4", "V5"]}
+    panel = lta.read_panel(shared / "data" / "marijuana.csv", items=items, frequency="V6")
+    assert lta.select_states(panel, 4, **QUICK)["bic"].idxmin() == 3
