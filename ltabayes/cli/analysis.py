@@ -10,7 +10,7 @@ import xarray as xr
 from ltabayes.cli.codes import BY_VERDICT, Exit
 from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.output import Output, sharing_note
-from ltabayes.cli.printing import grids, show, wrapped
+from ltabayes.cli.printing import grids, show, width, wrapped
 from ltabayes.cli.syntax import sample_arguments
 from ltabayes.cli.workers import Workers, fits_as_they_finish
 from ltabayes.comparisons.comparison import Comparison
@@ -25,8 +25,6 @@ from ltabayes.spec.model import LTA
 
 type Fits = dict[str, xr.DataTree]
 
-PRIVATE = "Fits hold people's answers and ids. Guard them as you guard the data."
-
 
 def analyse(
     build: Callable[[], LTA],
@@ -40,17 +38,24 @@ def analyse(
     if args.seed is None:
         args.seed = secrets.randbits(31)
     show_model(model, args)
-    fits = _sample(model, workers, output, args, ctrl_c)
-    if ctrl_c.pressed:
-        return Exit.INTERRUPTED
-
-    comparison = compare(fits) if len(fits) > 1 else None
-    fits = comparison.idata if comparison else fits
-    name, fit = leading_fit(fits)
-    _show_estimates(name, fit)
-    show(comparison or _status(name, fit))
+    options = sample_arguments(args, workers.lines)
+    with ctrl_c.rescuing(output.rescue):
+        with ctrl_c.deferred():
+            for name, fit in fits_as_they_finish(
+                workers, model, options, ctrl_c, progress=not args.no_progress
+            ):
+                output.keep(name, fit)
+        if ctrl_c.pressed:
+            return Exit.INTERRUPTED
+        output.announce()
+        fits = {engine: output.fits[engine] for engine in workers.lines}
+        comparison = compare(fits) if len(fits) > 1 else None
+        fits = comparison.idata if comparison else fits
+        name, fit = leading_fit(fits)
+        _show_estimates(name, fit)
+        show(comparison.to_text(width()) if comparison else _status(name, fit))
     ending(fits)
-    show(wrapped(" ".join(findings(fit)), indent=""))
+    show(*map(wrapped, findings(fit)))
     if output.out:
         write_report(comparison or fit, output.out, args, ctrl_c)
     if comparison:
@@ -68,29 +73,6 @@ def show_model(model: LTA, args: Namespace) -> None:
             "--initial-covariate, --transition-covariate or --group."
         )
     show(wrapped(str(model)), *(wrapped(f"Note: {note}") for note in notes), f"Seed {args.seed}")
-
-
-def _sample(model: LTA, workers: Workers, output: Output, args: Namespace, ctrl_c: CtrlC) -> Fits:
-    """Each fit is saved as it arrives. Whatever goes wrong, none that has arrived is lost."""
-    options, fits, complete = sample_arguments(args, workers.lines), {}, False
-    with ctrl_c.deferred():
-        try:
-            for engine, fit in fits_as_they_finish(
-                workers, model, options, ctrl_c, progress=not args.no_progress
-            ):
-                fits[engine] = fit
-                output.keep(engine, fit)
-            complete = not ctrl_c.pressed
-        finally:
-            for engine in () if complete else fits:
-                output.rescue(engine, fits[engine])
-            lines = [
-                f"Saved {path} ({fits[engine].attrs['status']}, "
-                f"{fits[engine].attrs['iterations']:,} draws per chain)"
-                for engine, path in sorted(output.saved.items())
-            ]
-            show(*lines, lines and PRIVATE)
-    return {engine: fits[engine] for engine in workers.lines if engine in fits}
 
 
 def _show_estimates(name: str, fit: xr.DataTree) -> None:

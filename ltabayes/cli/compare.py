@@ -9,10 +9,10 @@ from ltabayes.cli.analysis import write_report
 from ltabayes.cli.codes import BY_VERDICT, Exit
 from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.output import checked_folder
-from ltabayes.cli.printing import show, wrapped
+from ltabayes.cli.printing import show, width, wrapped
 from ltabayes.cli.syntax import renamings
 from ltabayes.comparisons.inference_data import model_of
-from ltabayes.comparisons.outside_draws import from_draws
+from ltabayes.comparisons.outside_draws import Source, from_draws
 from ltabayes.comparisons.storage import load, read_netcdf
 from ltabayes.comparisons.verdict import compare
 from ltabayes.data.errors import InputError
@@ -30,8 +30,8 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     chains = [path for path in paths if path.suffix.lower() == ".csv"]
     trees = [(path, read_netcdf(path)) for path in paths if path not in chains]
     ours = [(path, load(path)) for path, tree in trees if "ltabayes_format" in tree.attrs]
-    outside = [(path.stem, tree) for path, tree in trees if "ltabayes_format" not in tree.attrs]
-    outside += [("stan", chains)] * bool(chains)
+    outside: list[tuple[str, Source]] = [("stan", chains)] if chains else []
+    outside += [(path.stem, tree) for path, tree in trees if "ltabayes_format" not in tree.attrs]
     if not ours:
         raise InputError(
             "None of these files is a saved fit, so the model and data are unknown. Make one with "
@@ -48,7 +48,7 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
             hint = " On the command line, that is --rename OURS=THEIRS." * ("names" in str(error))
             raise InputError(f"{name}: {error}{hint}") from None
     comparison = compare(_distinctly_named(fits), alpha=args.alpha)
-    show(comparison)
+    show(comparison.to_text(width()))
     if outside:
         show(wrapped("Note: outside draws are assumed to share the saved fit's data and priors."))
     if out:

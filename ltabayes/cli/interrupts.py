@@ -16,6 +16,7 @@ from multiprocessing import active_children
 from typing import NoReturn
 
 from ltabayes.cli.codes import Exit
+from ltabayes.data.errors import InputError
 
 POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 3.0
@@ -28,6 +29,7 @@ class CtrlC:
     def __init__(self) -> None:
         self._presses: list[float] = []
         self._busy = threading.RLock()
+        self._rescues: list[Callable[[], None]] = []
 
     @property
     def pressed(self) -> bool:
@@ -39,6 +41,20 @@ class CtrlC:
         """Keep the program alive until the block ends: it has something to save."""
         with self._busy:
             yield
+
+    @contextmanager
+    def rescuing(self, rescue: Callable[[], None]) -> Iterator[None]:
+        """Call `rescue` if Ctrl-C or an error cuts the block short."""
+        self._rescues.append(rescue)
+        try:
+            yield
+        except Exception:
+            with self.deferred():
+                rescue()
+            raise
+        finally:
+            if not self.pressed:
+                self._rescues.remove(rescue)
 
     def watch(self, command: Callable[[], int]) -> int:
         """Run a command on another thread, and return its exit code unless Ctrl-C comes first."""
@@ -58,20 +74,23 @@ class CtrlC:
                 if self.pressed:
                     insists = self._presses[-1] - self._presses[0] > PATIENCE_SECONDS
                     if insists or self._busy.acquire(blocking=False):
-                        _leave()
+                        _leave([] if insists else self._rescues)
                 if finished:
                     return result.result()
         finally:
             signal.signal(signal.SIGINT, earlier)
 
 
-def _leave() -> NoReturn:
+def _leave(rescues: list[Callable[[], None]]) -> NoReturn:
     """End now. An orderly exit would wait for compilers and chains that nobody wants."""
     try:
         for child in active_children():
             child.kill()
-        sys.stdout.flush()
+        for rescue in rescues:
+            rescue()
         show_cursor = "\x1b[?25h\n" * sys.stderr.isatty()  # a progress bar may have hidden it
         print(f"{show_cursor}Interrupted.", file=sys.stderr, flush=True)
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr, flush=True)
     finally:
         os._exit(Exit.INTERRUPTED)

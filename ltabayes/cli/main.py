@@ -1,7 +1,6 @@
 """The program's entry: parse, run the command, and turn errors into messages and exit codes."""
 
 import importlib
-import os
 import sys
 import warnings
 from argparse import Namespace
@@ -32,15 +31,14 @@ def _run(args: Namespace, ctrl_c: CtrlC) -> int:
     try:
         # Each command has a module of its name, so that it loads only what it needs.
         return int(importlib.import_module(f"ltabayes.cli.{args.command}").run(args, ctrl_c))
-    except BrokenPipeError:  # as in `ltabayes describe FILE | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit.FAULT
     except (InputError, OSError) as error:
         print(wrapped(f"error: {error}"), file=sys.stderr)
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAULT
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *_: object) -> None:
+def _show_warning(
+    message: Warning | str, category: type[Warning], *_: object, **__: object
+) -> None:
     # Every command prints a fit's status in its own place.
     if category.__name__ != "ConvergenceWarning":
         print(f"warning: {message}", file=sys.stderr)

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import xarray as xr
 
+from ltabayes.cli.printing import show
 from ltabayes.comparisons.engines import ENGINES
 from ltabayes.comparisons.storage import save
 from ltabayes.data.errors import InputError
 from ltabayes.results.files import REPORT_FILES, check_folder
 
 FIT_FILES = tuple(f"{engine}.nc" for engine in ENGINES)
+PRIVATE = "Fits hold people's answers and ids. Guard them as you guard the data."
 
 
 def checked_folder(
@@ -65,34 +67,48 @@ class Output:
                     f"The fits hold people's answers, so they cannot go into {self.out}, which is "
                     "for sharing. Name a folder outside it with --fits."
                 )
-        self._fits = checked_folder("--fits", fits, FIT_FILES, args)
+        self._private = checked_folder("--fits", fits, FIT_FILES, args)
         self._overwrite = args.overwrite
-        self._spare: Path | None = None
-        self.saved: dict[str, Path] = {}
+        self.fits: dict[str, xr.DataTree] = {}
+        self._saved: dict[str, Path] = {}
+        self._announced: set[str] = set()
 
     def keep(self, engine: str, fit: xr.DataTree) -> None:
         """Save a fit if that was asked for. It ends an earlier result, unless it was cut short."""
-        if self._fits is None or (fit.attrs["status"] == "interrupted" and self._earlier()):
+        self.fits[engine] = fit
+        if self._private is None or (fit.attrs["status"] == "interrupted" and self._earlier()):
             return
-        earlier, path = self._earlier(), self._fits / f"{engine}.nc"
-        self._fits.mkdir(mode=0o700, parents=True, exist_ok=True)
+        earlier, path = self._earlier(), self._private / f"{engine}.nc"
+        self._private.mkdir(mode=0o700, parents=True, exist_ok=True)
         save(fit, path, overwrite=self._overwrite)
-        self.saved[engine] = path
+        self._saved[engine] = path
         for stale in set(earlier) - {path} if self._overwrite else ():
             stale.unlink()
 
-    def rescue(self, engine: str, fit: xr.DataTree) -> None:
-        """Save a fit that would otherwise be lost, in a new folder that only its owner can open."""
-        if engine not in self.saved:
-            self._spare = self._spare or Path(tempfile.mkdtemp(prefix="ltabayes-fits-"))
-            save(fit, self._spare / f"{engine}.nc")
-            self.saved[engine] = self._spare / f"{engine}.nc"
+    def rescue(self) -> None:
+        """Save the fits that would otherwise be lost, in a new folder for their owner alone."""
+        if unsaved := [engine for engine in self.fits if engine not in self._saved]:
+            folder = Path(tempfile.mkdtemp(prefix="ltabayes-fits-"))
+            for engine in unsaved:
+                save(self.fits[engine], folder / f"{engine}.nc")
+                self._saved[engine] = folder / f"{engine}.nc"
+        self.announce()
+
+    def announce(self) -> None:
+        """Say where the fits are, once, and what they hold."""
+        lines = []
+        for engine in sorted(set(self._saved) - self._announced):
+            attrs = self.fits[engine].attrs
+            draws = f"{attrs['iterations']:,} draws per chain"
+            lines.append(f"Saved {self._saved[engine]} ({attrs['status']}, {draws})")
+            self._announced.add(engine)
+        show(*lines, PRIVATE * bool(lines))
 
     def _earlier(self) -> Sequence[Path]:
         """The files of a result that this run is to replace."""
-        paths = _in(self._fits, FIT_FILES) if self._fits else []
+        paths = _in(self._private, FIT_FILES) if self._private else []
         paths += _in(self.out, REPORT_FILES) if self.out else []
-        return [path for path in paths if path.exists() and path not in self.saved.values()]
+        return [path for path in paths if path.exists() and path not in self._saved.values()]
 
 
 def _beside(out: Path) -> Path:

@@ -1,5 +1,6 @@
 """Results as plain text that fits the terminal."""
 
+import os
 import shutil
 import sys
 import textwrap
@@ -36,7 +37,10 @@ def wrapped(text: str, indent: str = "  ") -> str:
 def show(*paragraphs: object) -> None:
     """Print what is not empty, line under line, and a blank line."""
     if lines := [printable(text) for text in paragraphs if text]:
-        print(*lines, sep="\n", end="\n\n", flush=True)
+        try:
+            print(*lines, sep="\n", end="\n\n", flush=True)
+        except BrokenPipeError:  # as in `| head`, which is no reason to give up the files
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _label(text: str) -> str:
@@ -49,18 +53,35 @@ def _label(text: str) -> str:
 
 
 def grid(matrix: Mapping[str, Mapping[str, str]], corner: str = "") -> str:
-    """Text by row and column as a table. Columns that do not fit go on underneath."""
-    rows = list(matrix)[:MOST_ROWS]
-    headers = dict.fromkeys(column for row in matrix.values() for column in row)
-    stub = _padded([_label(corner), *map(_label, rows)], left=True)
-    blocks = [stub]
-    for header in headers:
-        column = _padded([_label(header), *(_label(matrix[row].get(header, "")) for row in rows)])
+    """Text by row and column as a table.
+
+    If it is too wide, intervals go under their means, and then columns go on underneath.
+    """
+    headers = list(dict.fromkeys(column for row in matrix.values() for column in row))
+    head = [corner, *headers]
+    rows = [[name, *(row.get(h, "") for h in headers)] for name, row in matrix.items()][:MOST_ROWS]
+    blocks = _blocks([head, *rows])
+    if len(blocks) > 1:
+        blocks = _blocks([head, *(line for row in rows for line in _stacked(row))])
+    text = "\n\n".join("\n".join(f"  {line}".rstrip() for line in block) for block in blocks)
+    return text + f"\n  and {len(matrix) - len(rows):,} more rows" * (len(rows) < len(matrix))
+
+
+def _stacked(row: list[str]) -> list[list[str]]:
+    means, _, intervals = zip(*(cell.partition(" [") for cell in row[1:]), strict=True)
+    below = ["", *(interval and f"[{interval}" for interval in intervals)]
+    return [[row[0], *means], below] if any(below) else [row]
+
+
+def _blocks(rows: list[list[str]]) -> list[list[str]]:
+    """The lines of a table, in blocks of as many columns as fit beside the first."""
+    first, *columns = ([_label(cell) for cell in column] for column in zip(*rows, strict=True))
+    blocks = [stub := _padded(first, left=True)]
+    for column in map(_padded, columns):
         if blocks[-1] is not stub and cell_len(blocks[-1][0] + column[0]) + 4 > width():
             blocks.append(stub)
         blocks[-1] = [f"{line}  {cell}" for line, cell in zip(blocks[-1], column, strict=True)]
-    text = "\n\n".join("\n".join(f"  {line}".rstrip() for line in block) for block in blocks)
-    return text + f"\n  and {len(matrix) - len(rows):,} more rows" * (len(rows) < len(matrix))
+    return blocks
 
 
 def _padded(cells: Sequence[str], left: bool = False) -> list[str]:

@@ -126,11 +126,13 @@ class Canvas:
     def legend(self, handles: Sequence[Any], labels: Sequence[str]) -> None:
         """A key beside the panels."""
         options: dict[str, Any] = {"frameon": False, "fontsize": 9}
+        owner: Figure | Axes = self.figure
         if self.is_ours and len(self.axes) > 1:
-            key = self.figure.legend(handles, [" "] * len(labels), loc="outside right", **options)
+            options["loc"] = "outside right center"
         else:
+            owner = self.axes[-1]
             options |= {"loc": "center left", "bbox_to_anchor": (1.01, 0.5)}
-            key = self.axes[-1].legend(handles, [" "] * len(labels), **options)
+        key = owner.legend(handles, [" "] * len(labels), **options)
         for text, label in zip(key.get_texts(), labels, strict=True):
             text.set_text(label)  # Matplotlib would hide a label that starts with an underscore
 

@@ -124,14 +124,15 @@ def plot_diagram(
         panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         panel.set_axis_off()
         # Text shrinks with the circles where the user's axes are small.
-        zoom = 1.0 if page.is_ours else min(*panel.bbox.size / page.figure.dpi / (high - low), 1)
+        room = np.array(panel.bbox.size) / page.figure.dpi
+        zoom = 1.0 if page.is_ours else min(*room / (high - low), 1)
         _diagram(panel, part["mean"].to_numpy().reshape(len(names), -1), centres, least, zoom)
         for name, centre, direction in zip(names, centres, outward.round(6), strict=True):
             side = 1 + int(np.sign(direction[0])) * (abs(direction[0]) > 0.3)
             level = 1 + int(np.sign(direction[1])) * (abs(direction[1]) > 0.8)
-            alignment = {"ha": ("right", "center", "left")[side]}
-            alignment["va"] = ("top", "center", "bottom")[level]
-            panel.text(*(centre + (NODE + 0.08) * direction), name, fontsize=9 * zoom, **alignment)
+            ha, va = ("right", "center", "left")[side], ("top", "center", "bottom")[level]
+            x, y = centre + (NODE + 0.08) * direction
+            panel.text(x, y, name, fontsize=9 * zoom, ha=ha, va=va)
     notes.append("Posterior mean probabilities from one wave to the next.")
     notes += [f"Moves under {100 * least:g}% are not drawn."] * (least > 0)
     return page.finish(title, table, [*notes, *table.attrs["notes"]], parts)
@@ -148,7 +149,9 @@ def _diagram(ax: Axes, tau: np.ndarray, centres: np.ndarray, least: float, zoom:
     centred: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False, "zorder": 4}
     for centre, colour, stay in zip(centres, colours, tau.diagonal(), strict=True):
         circles.append(ax.add_patch(Circle(centre, NODE, fc=colour, lw=0, zorder=3)))
-        ax.text(*centre, f"{stay:.0%}\nstay", color=ink_on(colour), fontsize=9.5 * zoom, **centred)
+        ax.annotate(
+            f"{stay:.0%}\nstay", centre, color=ink_on(colour), fontsize=9.5 * zoom, **centred
+        )
 
     bend, taken = 0.14, list(centres)
     moves = np.argwhere((tau >= least) & (tau > 0) & ~np.eye(len(tau), dtype=bool))
@@ -169,6 +172,6 @@ def _diagram(ax: Axes, tau: np.ndarray, centres: np.ndarray, least: float, zoom:
         room[:, : len(centres)] -= NODE - 0.15
         taken.append(spots[np.minimum(room.min(axis=1), 0.3).argmax()])
         box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": colours[origin], "lw": 0.6}
-        ax.text(
-            *taken[-1], f"{chance:.0%}", fontsize=8 * zoom, color=drawing.INK, bbox=box, **centred
+        ax.annotate(
+            f"{chance:.0%}", taken[-1], fontsize=8 * zoom, color=drawing.INK, bbox=box, **centred
         )

@@ -179,7 +179,7 @@ def _number(value: Any, form: str = ",.0f") -> str:
 
 
 def _overview(fit: xr.DataTree, parameters: pd.DataFrame) -> dict[str, Any]:
-    stats = fit.get("sample_stats", {})
+    stats = fit["sample_stats"] if "sample_stats" in fit else xr.Dataset()
     return {
         **{key: fit.attrs.get(key) for key in ("status", "warning", "seed", "seconds")},
         **{dim: fit["posterior"].sizes[dim] for dim in ("chain", "draw")},

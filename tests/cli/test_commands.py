@@ -1,0 +1,260 @@
+import io
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import ltabayes as lta
+from ltabayes.cli import analysis, demo, workers
+from ltabayes.cli.main import main
+
+PANEL = 'survey.csv --id id --item "{item}_w{wave}"'
+FIT = f"fit {PANEL} --states 2 --engine gibbs --seed 1"
+signals = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+
+
+@pytest.fixture(autouse=True)
+def survey(tmp_path, monkeypatch):
+    """A wide file of 300 people in the working folder."""
+    panel, _ = lta.simulate(pi=demo.PI, tau=demo.TAU, delta=demo.DELTA, people=300, waves=3, seed=0)
+    names = [f"{item}_w{wave}" for wave in (1, 2, 3) for item in "abcd"]
+    frame = pd.DataFrame(panel.answers.reshape(300, -1), columns=names)
+    frame = frame.assign(id=[f"person-{n}" for n in range(300)], sex=["f", "m"] * 150)
+    frame.to_csv(tmp_path / "survey.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.fixture
+def run(capsys):
+    """A command's exit code, and what it printed."""
+
+    def run(command):
+        try:
+            code = main(shlex.split(command))
+        except SystemExit as stop:
+            code = stop.code
+        return code, "".join(capsys.readouterr())
+
+    return run
+
+
+def listing(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
+def put(*names):
+    for path in map(Path, names):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("earlier")
+
+
+def test_describe_lists_columns_and_then_shows_the_panel(run):
+    code, text = run("describe survey.csv")
+    assert code == 0 and "300 rows, 14 columns" in text
+    code, text = run(f"describe {PANEL}")
+    assert code == 0 and "300 people, 3 waves, 4 items" in text
+
+
+def test_fit_replaces_an_earlier_result_with_a_report_and_private_fits(run):
+    put("out/effects.csv", "out/mine.txt", "out-fits/pymc.nc")
+    code, text = run(f"{FIT} --group sex --out out --overwrite")
+    assert code == 0 and max(map(len, text.splitlines())) <= 80
+    assert "Fits hold people's answers" in text and "safe to share" in text
+    assert listing("out-fits") == ["gibbs.nc"]
+    shared = set(listing("out"))
+    assert {"report.html", "transitions.png", "prevalence.png", "mine.txt"} <= shared
+    assert "effects.csv" not in shared
+    for path in Path("out").iterdir():
+        assert not re.search(rb"person-\d|survey\.csv", path.read_bytes())
+    tau = lta.load("out-fits/gibbs.nc")["posterior"]["tau"].sel(group="m", from_state=1)
+    stay = tau.sel(to_state=1)
+    assert f"{stay.mean():.2f} [{stay.quantile(0.025):.2f}, {stay.quantile(0.975):.2f}]" in text
+
+
+def test_a_short_run_is_inconclusive_and_its_printed_seed_repeats_it(run):
+    code, text = run(f"fit {PANEL} --states 2 --engine gibbs --draws 20 --fits one")
+    assert code == 4 and "WARNING: Not converged" in text
+    run(f"{FIT} --draws 20 --fits two --seed {re.search(r'Seed (\d+)', text)[1]}")
+    assert lta.load("one/gibbs.nc")["posterior"].equals(lta.load("two/gibbs.nc")["posterior"])
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv --item a --states 2 --engine gibbs", "absent.csv"),
+        ("fit survey.csv --item a=a_w1,a_w22 --states 2 --engine gibbs", "Did you mean 'a_w2'"),
+        (f"fit {PANEL}", "--states"),
+        (f"{FIT} --draws 0", "draws"),
+        (f"{FIT} --backend jax", "for the pymc engine"),
+        ("demo --engine gibbs --seed -1", "seed"),
+        ("compare survey.csv survey.csv", "None of these files is a saved fit"),
+        ("compare a.nc b.nc", "no file a.nc"),
+    ],
+)
+def test_bad_input_is_a_message_and_exit_code_2(run, command, message):
+    code, text = run(command)
+    assert code == 2 and message in " ".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--out old", "--overwrite"),
+        ("--out other", "other-fits"),
+        ("--out survey.csv", "is a file"),
+        ("--out survey.csv/inner", "Cannot write"),
+        ("--out new --fits new/fits", "for sharing"),
+        ("--out ''", "is empty"),
+    ],
+)
+def test_bad_output_paths_fail_before_sampling(run, monkeypatch, flags, message):
+    put("old/report.html", "other-fits/pymc.nc")
+    monkeypatch.setattr(analysis, "fits_as_they_finish", lambda *_, **__: pytest.fail("sampled"))
+    code, text = run(f"{FIT} {flags}")
+    assert code == 2 and message in " ".join(text.split())
+    assert listing(".") == ["old", "other-fits", "survey.csv"]
+
+
+def test_a_result_never_replaces_the_data(run):
+    Path("survey.csv").rename("profiles.csv")
+    code, text = run(FIT.replace("survey", "profiles") + " --out . --overwrite")
+    assert code == 2 and "would replace the input" in text
+
+
+def test_the_fit_is_saved_before_the_report_can_fail(run, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(analysis, "write_report", full_disk)
+    code, text = run(f"{FIT} --out out")
+    assert code == 1 and "error: No space left" in text
+    assert lta.load("out-fits/gibbs.nc").attrs["status"] == "converged"
+
+
+def test_one_engines_failure_does_not_lose_the_others_fit(run, monkeypatch, tmp_path):
+    work = workers._work
+    monkeypatch.setattr(
+        workers, "_work", lambda e, line: work(e, line) if e == "gibbs" else line.close()
+    )
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    code, text = run(f"{FIT} --engine both --cores 1")
+    assert code == 1 and "The pymc engine was killed" in text
+    assert lta.load(re.search(r"Saved (.*\.nc)", text)[1]).attrs["status"] == "converged"
+
+
+def test_output_survives_an_ascii_console(monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", console)
+    assert main(shlex.split(f"{FIT} --state-names 低,[b]é")) == 0
+    assert rb"from [b]\xe9" in console.buffer.getvalue()
+
+
+def test_select_finds_two_states(run):
+    code, text = run(f"select {PANEL} --states 1-2 --seed 1 --out out")
+    assert code == 0 and "BIC prefers 2 states. LOO prefers 2." in text
+    assert list(pd.read_csv("out/selection.csv")["parameters"]) == [4, 11]
+    assert Path("out/selection.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_compare_tells_its_verdicts_apart(run):
+    model = lta.LTA(lta.read_panel("survey.csv", id="id", items="{item}_w{wave}"), 2)
+    fit, other = (lta.sample(model, seed=seed) for seed in (1, 2))
+    lta.save(fit, "a/gibbs.nc")
+    lta.save(other, "b/gibbs.nc")
+    code, text = run("compare a/gibbs.nc b/gibbs.nc --alpha 1e-4")
+    assert code == 0 and "Verdict: agree" in text
+
+    draws = other["posterior"].to_dataset().rename(tau="Gamma")
+    shifted = draws.assign(Gamma=0.95 * draws["Gamma"] + 0.025)
+    for name, posterior in {"shifted": shifted, "short": draws.isel(draw=slice(20))}.items():
+        xr.DataTree.from_dict({"posterior": posterior}).to_netcdf(f"{name}.nc", engine="h5netcdf")
+    assert run("compare a/gibbs.nc shifted.nc --rename tau=Gamma")[0] == 3
+    assert run("compare short.nc a/gibbs.nc --rename tau=Gamma")[0] == 4
+    code, text = run("compare a/gibbs.nc shifted.nc")
+    assert code == 2 and "--rename" in text
+
+    for chain in range(4):
+        columns = {
+            ".".join([name, *(str(i + 1) for i in index)]): draws[name].to_numpy()[chain, :, *index]
+            for name in draws
+            for index in np.ndindex(draws[name].shape[2:])
+        }
+        pd.DataFrame({"lp__": 0.0, **columns}).to_csv(f"{chain}.csv", index=False)
+    assert run("compare a/gibbs.nc 0.csv 1.csv 2.csv 3.csv --rename tau=Gamma --alpha 1e-4")[0] == 0
+
+
+@pytest.mark.slow
+def test_demo_recovers_the_truth_whether_or_not_the_engines_overlap(run):
+    code, text = run("demo --out together")
+    assert code == 0 and "Verdict: agree" in text
+    assert "The samplers agree" in Path("together/report.html").read_text(encoding="utf-8")
+    assert re.search(r"tau\[low, high\] +0\.200 +0\.\d+ \[.*\] +0\.\d+ \[", text)
+    assert run("demo --cores 1 --fits apart")[0] == 0
+    for name in ("gibbs.nc", "pymc.nc"):
+        together, apart = (lta.load(Path(f, name))["posterior"] for f in ("together-fits", "apart"))
+        assert together.equals(apart)
+        tau = together["tau"]
+        assert (abs(tau.mean(["chain", "draw"]) - demo.TAU) < 4 * tau.std(["chain", "draw"])).all()
+
+
+def test_marijuana_demo_names_the_states(run, shared, monkeypatch):
+    monkeypatch.setenv("LTABAYES_DATA", str(shared / "data"))
+    code, text = run("demo marijuana --engine gibbs")
+    assert code == 0
+    assert 'stickiest is "frequent", and the most volatile is "occasional"' in " ".join(
+        text.split()
+    )
+
+
+# Presses Ctrl-C once the chains have drawn, however slow the machine.
+PRESS_WHILE_DRAWING = """
+import os, signal, sys
+from ltabayes.cli import main, workers
+receive = workers._receive
+def press(line, engine):
+    message = receive(line, engine)
+    if isinstance(message, tuple) and message[0]:
+        workers._receive = receive
+        os.kill(os.getpid(), signal.SIGINT)
+    return message
+workers._receive = press
+main.main(sys.argv[1:])
+"""
+
+
+@signals
+def test_ctrl_c_keeps_the_draws_and_spares_the_earlier_result(tmp_path):
+    put("out/report.html", "out-fits/gibbs.nc")
+    flags = shlex.split(f"{FIT} --draws 1000000 --out out --overwrite")
+    command, environment = [sys.executable, "-c", PRESS_WHILE_DRAWING, *flags], os.environ.copy()
+    environment["TMPDIR"] = str(tmp_path)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert (result.returncode, result.stderr) == (130, "Interrupted.\n")
+    kept = lta.load(re.search(r"Saved (.*\.nc)", result.stdout)[1])
+    assert kept.attrs["status"] == "interrupted" and 0 < kept["posterior"].sizes["draw"] < 1000000
+    assert Path("out-fits/gibbs.nc").read_text() == Path("out/report.html").read_text() == "earlier"
+
+
+@signals
+@pytest.mark.slow
+def test_ctrl_c_does_not_wait_for_the_compilers(tmp_path):
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "start_new_session": True}
+    options |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-m", "ltabayes", "demo"], **options) as process:
+        next(line for line in process.stdout if line.startswith("Seed"))
+        time.sleep(2)
+        os.killpg(process.pid, signal.SIGINT)
+        pressed = time.monotonic()
+        errors = process.stderr.read()  # ends only when the worker has gone too
+    assert time.monotonic() - pressed < 2
+    assert (process.returncode, errors) == (130, "Interrupted.\n")
