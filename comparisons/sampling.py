@@ -129,13 +129,13 @@ def sample(
         with closing(running):
             run = _run(running, model, goal, show)
         values = align(model, run.raw.values) if run.aligned is None else run.aligned
-        diagnostics = run.diagnostics or diagnose(model, values)
         attrs: dict[str, Any] = {"engine": engine, "seed": seed, "iterations": run.iterations}
         stats = run.raw.stats
         if run.raw.interrupted:
             note = f"Interrupted after {run.iterations:,} draws per chain."
             attrs |= {"status": "interrupted", "warning": note}
         else:
+            diagnostics = run.diagnostics or diagnose(model, values)
             attrs |= judge(trellis, modes, values, diagnostics, goal.ess)
             if attrs["status"] == "not converged" and not goal.fixed:
                 attrs["warning"] += f" Sampling stopped {run.reason}."
