@@ -183,11 +183,11 @@ def test_compare_tells_its_verdicts_apart(run):
     code, text = run("compare a/gibbs.nc shifted.nc")
     assert code == 2 and "--rename" in text
 
-    for chain in range(4):
+    for chain in range(4):  # as Stan writes them, with the first index running fastest
         columns = {
             ".".join([name, *(str(i + 1) for i in index)]): draws[name].to_numpy()[chain, :, *index]
             for name in draws
-            for index in np.ndindex(draws[name].shape[2:])
+            for index in sorted(np.ndindex(draws[name].shape[2:]), key=lambda i: i[::-1])
         }
         pd.DataFrame({"lp__": 0.0, **columns}).to_csv(f"{chain}.csv", index=False)
     assert run("compare a/gibbs.nc 0.csv 1.csv 2.csv 3.csv --rename tau=Gamma --alpha 1e-4")[0] == 0
