@@ -90,6 +90,7 @@ class Chain:
         self._density, self._start, self._tune, self._turns = density, start, tune, turns
         self._draws: deque[tuple[np.ndarray, bool]] = deque()
         self._has_core, self._turn_ends, self._outside = False, 0.0, False
+        self._error: Exception | None = None
         compiled = from_pyfunc(
             len(start),
             make_logp_fn=lambda: self._evaluate,
@@ -118,14 +119,18 @@ class Chain:
 
     def _begin(self, seed: int) -> np.ndarray:
         self._queue()
-        return self._start
+        # nutpie refuses a start where any entry of the gradient is exactly 0.
+        return self._start + np.random.default_rng(seed).normal(0, 1e-9, len(self._start))
 
     def _evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        if self._turns.closed:  # anything cheap, to let the last trajectory run out
-            return -float(np.abs(point).sum()), -np.sign(point)
-        result = self._density(point)
-        self._outside = result[0] == -math.inf
-        return result
+        if not (self._turns.closed or self._error):
+            try:
+                result = self._density(point)
+                self._outside = result[0] == -math.inf
+                return result
+            except Exception as error:  # nutpie would panic, so `check` raises it instead
+                self._error = error
+        return -float(np.abs(point).sum()), -np.sign(point)  # anything cheap, until it is cancelled
 
     def _record(self, point: np.ndarray) -> dict[str, np.ndarray]:
         if self.stored + 1 >= self._tune:
@@ -154,6 +159,8 @@ class Chain:
 
     def check(self) -> None:
         """Raise the error that stopped the chain, if one has."""
+        if self._error:
+            raise self._error
         with suppress(TimeoutError):
             self._sampler.wait(timeout=0.001)
             raise RuntimeError("A NUTS chain stopped early.")

@@ -96,8 +96,10 @@ def _declare(description: Description, details: Callable[[str], dict[str, Any]])
         else:
             restricted = name in ranked[-1:]
             parents = [values[other] for other in ranked[:-1]] if restricted else []
-            logp = partial(_ordered_logp, prior, order, ranked) if restricted else prior.logp
-            typical = given.get("typical", prior.offset)
+            logp: Any = prior.logp
+            if order and restricted:
+                logp = partial(_ordered_logp, prior, order, ranked)
+            typical: Any = given.get("typical", prior.offset)
             reads = [array for array in vars(prior).values() if not isinstance(array, Constant)]
             variable = whole_array(
                 type(prior).__name__, typical, parents, logp, given.get("draw"), reads

@@ -97,11 +97,12 @@ class NutsChains:
 
         try:
             self._turns.run_until(first + draws)
-            while not self._turns.wait(self._chains, REPORT_SECONDS):
+            done = False
+            while not done:
+                done = self._turns.wait(self._chains, REPORT_SECONDS)
                 for chain in self._chains:
                     chain.check()
                 report(sum(made()))
-            report(sum(made()))
         except KeyboardInterrupt:
             interrupted = True
         finally:

@@ -23,6 +23,7 @@ from ltabayes.spec.variables import Values
 
 BACKENDS = ("numba", "jax")
 KEPT_PROGRAMS = 32
+INTERPRETED = Mode(linker="py", optimizer="None")
 
 type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """The log posterior and its gradient at a flat vector of unconstrained numbers."""
@@ -33,7 +34,7 @@ class Program:
     """Compiled functions. Each takes the arrays of a description after its own arguments."""
 
     bind: Callable[[list[np.ndarray]], Density]
-    constrain: Callable[..., Values]
+    constrain: Callable[..., list[np.ndarray]]
     unconstrain: Callable[..., np.ndarray]
 
 
@@ -120,13 +121,10 @@ def _compile(
     )
 
 
-INTERPRETED = Mode(linker="py", optimizer=None)
-
-
 class _ThreadedLinker(NumbaLinker):
     """Lets go of Python's lock while it computes, so that chains run side by side."""
 
-    def jit_compile(self, fn_and_cache: tuple[Any, str | None]) -> Any:
+    def jit_compile(self, fn_and_cache: Any) -> Any:
         function, key = fn_and_cache
         return numba_njit(function.py_func, final_function=True, cache=key is not None, nogil=True)
 

@@ -18,7 +18,7 @@ from pytensor.tensor.random.op import RandomVariable
 class WholeArray(RandomVariable):
     """Its first parameter is a typical value, which sets the shape; the others are its parents."""
 
-    __props__ = (*RandomVariable.__props__, "logp", "draw", "n_parents")
+    __props__ = (*RandomVariable.__props__, "logp", "draw", "n_parents")  # type: ignore[assignment]
 
     def __init__(self, *, logp: Any, draw: Any, n_parents: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

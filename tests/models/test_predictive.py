@@ -1,0 +1,136 @@
+"""PyMC's own functions, called on `pymc_model` as users call them."""
+
+from dataclasses import replace
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+from enumeration import log_likelihood_by_enumeration
+from panels import VARIANTS, blank_model, blank_panel, clear_truth, simulated_model
+from scipy import stats
+
+from ltabayes import LTA, pymc_model
+from ltabayes.models.predictive import AnswerSampler, draw_prior, typical_value
+from ltabayes.spec.order import level_gaps, level_weights
+
+pytestmark = pytest.mark.filterwarnings("error")
+QUICK = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
+
+
+def fit_holding(model, values, draws):
+    posterior = {name: np.broadcast_to(v, (1, draws, *v.shape)) for name, v in values.items()}
+    dims = {name: list(variable.dims) for name, variable in model.variables.items()}
+    return az.from_dict({"posterior": posterior}, dims=dims, coords=model.coords)
+
+
+def test_a_fit_of_public_variables_is_scored_and_replicated_per_person():
+    model, truth = simulated_model("ranked_continuous_stayers", 12)
+    model = model.with_panel(replace(model.panel, frequency=1 + np.arange(12) % 3))
+    fit, panel = fit_holding(model, truth, draws=2), model.panel
+    with pymc_model(model):
+        pm.compute_log_likelihood(fit, progressbar=False, **QUICK)
+        new = pm.sample_posterior_predictive(fit, progressbar=False, random_seed=1, **QUICK)
+    expected = log_likelihood_by_enumeration(model, truth)
+    np.testing.assert_allclose(fit.log_likelihood["answers"][0, 1], expected)
+    first, second = new.posterior_predictive["answers"].values[0]
+    np.testing.assert_equal(first[..., :2] < 0, panel.answers[panel.person_rows] < 0)
+    np.testing.assert_equal(np.isnan(first[..., 2:]), np.isnan(panel.measures[panel.person_rows]))
+    assert not np.array_equal(first, second, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stayers": True, "random_intercept": True, "measurement": "by_wave"},
+        {"transitions": "by_wave", "group": "sex", "measurement": "by_group"},
+        {"initial_covariates": ["age"], "transition_covariates": ["stress"], "absorbing": [2]},
+    ],
+)
+def test_new_answers_are_as_frequent_as_the_sum_over_paths_says(options):
+    model = LTA(blank_panel(20, levels=(2,), missing=0), states=2, **options)
+    truth, copies = clear_truth(model), 20_000
+    two = replace(model.panel.take(np.array([2, 5])), frequency=np.full(2, copies))
+    sampler = AnswerSampler(model.with_panel(two))
+    drawn = sampler(np.random.default_rng(0), *truth.values()).reshape(2, copies, 3)
+    patterns = np.array(list(np.ndindex(2, 2, 2)), dtype=np.int16)[..., None]
+    for row, answers in zip([2, 5], drawn, strict=True):
+        every = replace(model.panel.take(np.full(8, row)), answers=patterns, ids=np.arange(8))
+        chances = np.exp(log_likelihood_by_enumeration(model.with_panel(every), truth))
+        counts = np.bincount(answers @ [4, 2, 1], minlength=8)
+        assert stats.chisquare(counts, copies * chances).pvalue > 1e-4
+
+
+def test_new_measures_follow_each_waves_mean_and_spread():
+    model = LTA(blank_panel(4000, levels=(), measures=1, missing=0), 1, measurement="by_wave")
+    mu, sigma = np.reshape([-5.0, 0, 7], (3, 1, 1)), np.reshape([1.0, 2, 3], (3, 1, 1))
+    drawn = AnswerSampler(model)(np.random.default_rng(0), np.ones(1), np.ones((1, 1)), mu, sigma)
+    assert stats.kstest(((drawn - mu[:, 0]) / sigma[:, 0]).ravel(), "norm").pvalue > 1e-4
+
+
+@pytest.mark.parametrize("compiling", [QUICK, pytest.param({}, marks=pytest.mark.slow)])
+def test_prior_predictive_draws_keep_the_order_and_the_forbidden_moves(compiling):
+    model = blank_model("ranked_continuous_stayers" if compiling else "ranked", 12)
+    with pymc_model(model):
+        drawn = pm.sample_prior_predictive(20, random_seed=1, **compiling)
+    values = {name: drawn.prior[name].values for name in model.variables}
+    assert (level_gaps(model, values) > 0).all()
+    assert (values["tau"][..., ~model.allowed] == 0).all()
+    assert len(np.unique(values["pi"][..., 0])) == 20
+    assert drawn.prior_predictive["answers"].dims[2:] == ("person", "wave", "question")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ordered": [2, 3, 1], "measurement": "by_wave"},
+        {"ordered": True, "measurement": "by_wave", "varying_items": ["x"]},
+        {"ordered": True, "priors": {"delta": [[1, 3], [1, 1], [2, 1]]}},
+    ],
+)
+def test_ordered_draws_are_unordered_draws_that_happen_to_be_in_order(options):
+    model = LTA(blank_panel(10, waves=2, levels=(2,), measures=1), states=3, **options)
+    rng, many = np.random.default_rng(0), 40_000
+    delta, mu = model.prior["delta"].concentration, model.prior["mu"]
+    yes = rng.beta(delta[..., 1], delta[..., 0], (many, *delta.shape[:-1]))
+    plain = {"delta": np.stack([1 - yes, yes], -1), "mu": rng.normal(*mu, (many, *mu.sd.shape))}
+    kept = (level_gaps(model, plain) > 0).all(axis=-1)
+    deltas = [draw_prior(model, "delta", rng) for _ in range(250)]
+    drawn = {"delta": deltas, "mu": [draw_prior(model, "mu", rng, one) for one in deltas]}
+    for name in level_weights(model):
+        assert stats.ks_2samp(drawn[name], plain[name][kept]).pvalue.min() > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "distribution"),
+    [
+        ("tau", (0, 0), stats.beta(5, 2)),
+        ("sigma", (1, 0), lambda sigma: stats.invgamma(2.5, scale=2.5 * 0.49).cdf(sigma**2)),
+        ("beta_initial", (2, 0), stats.norm(1, 2 * np.sqrt(2 / 3))),
+    ],
+)
+def test_prior_draws_follow_their_distributions(name, entry, distribution):
+    priors = {"sticky": 4, "sigma": (0.7, 5), "beta_initial": ([[0], [1], [2]], 2)}
+    model = LTA(blank_panel(10, measures=1), 3, initial_covariates=["age"], priors=priors)
+    rng = np.random.default_rng(0)
+    draws = [draw_prior(model, name, rng)[entry] for _ in range(1000)]
+    assert stats.kstest(draws, getattr(distribution, "cdf", distribution)).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("variant", [name for name in VARIANTS if name.startswith("ranked")])
+def test_pymc_starts_with_the_states_in_order(variant):
+    model = replace(blank_model(variant, 12), ordered=[3, 1, 2])
+    values = {name: typical_value(model, name) for name in level_weights(model)}
+    assert (level_gaps(model, values) > 0).all()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("default")
+def test_pm_sample_recovers_the_truth_of_an_extended_model():
+    model, truth = simulated_model("informative", 300)
+    with pymc_model(model) as built:
+        pm.Deterministic("staying", built["tau"].diagonal(), dims="state")
+        fit = pm.sample(300, tune=300, chains=1, backend="jax", progressbar=False, random_seed=1)
+    # The prior names the states only weakly, so compare what no labelling changes.
+    staying = fit.posterior["staying"].sum("state")
+    assert abs(staying.mean() - np.trace(truth["tau"])) < 4 * staying.std()
