@@ -13,20 +13,24 @@ from ltabayes.models.program import BACKENDS, Posterior
 from ltabayes.spec.draws import Draws
 from ltabayes.spec.model import LTA
 from ltabayes.spec.options import one_of
-from ltabayes.spec.variables import Values
+from ltabayes.spec.variables import QUADRATURE_NODES, Values
 
 BUDGET = 40_000
+TUNE = 300
+LARGE_WORK = 500_000
+"""Entries of the forward pass from which numba's faster gradients repay its compiling."""
 REPORT_SECONDS = 0.2
 
 
-def default_tune(model: LTA) -> int:
-    """The length of warm-up, for chains that start near a mode."""
-    return 300
-
-
 def default_backend(model: LTA) -> str:
-    """The backend with the least expected time to compile and sample."""
-    return "jax"
+    """The backend with the least expected time to compile and sample.
+
+    JAX compiles in seconds. Numba takes about a minute, then saves a fifth to a half of each
+    gradient. Whether its code is cached plays no part, so that a seed keeps its draws.
+    """
+    chains = len(model.histories) * (1 + model.stayers)
+    chains *= QUADRATURE_NODES if model.random_intercept else 1
+    return "numba" if chains * model.panel.n_waves * model.states >= LARGE_WORK else "jax"
 
 
 class NutsChains:
@@ -61,7 +65,7 @@ class NutsChains:
     ) -> None:
         self.backend = default_backend(model) if backend is None else backend
         one_of("backend", self.backend, BACKENDS)
-        self.tune = default_tune(model) if tune is None else tune
+        self.tune = TUNE if tune is None else tune
         began = time.perf_counter()
         self._posterior = posterior = Posterior(model, self.backend)
         points = [posterior.unconstrain(start) for start in starts]

@@ -25,7 +25,7 @@ LOG_ZERO = -1e4
 """Stands for log 0: its exponential is exactly 0, and 0 times it is not NaN."""
 SMALLEST = 1e-300
 BEND = 0.25
-"""How soon a logit grows as the square of its coordinate, which makes its tails Gaussian."""
+"""A logit is u · sqrt(1 + BEND · u²). A rare answer's long exponential tail is Gaussian in u."""
 
 
 def log_of(value: Tensor) -> Tensor:
@@ -81,13 +81,12 @@ class Dirichlets(Prior):
     """
 
     concentration: Array
-    bend: Array
 
     def logp(self, value: Tensor) -> Tensor:
         return (self.free * (self.concentration - 1) * log_of(value)).sum() + self.log_constant
 
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        logit = (value * pt.sqrt(1 + self.bend * value**2))[..., self.position]
+        logit = (value * pt.sqrt(1 + BEND * value**2))[..., self.position]
         log_shares = -abs(self.weight) * pt.softplus(-self.weight * logit)
         return pt.exp(self.offset + log_shares.sum(axis=-1))
 
@@ -97,10 +96,10 @@ class Dirichlets(Prior):
             for side in (1, -1)
         )
         logit = pt.log(first) - pt.log(second)
-        return logit * pt.sqrt(2 / (1 + pt.sqrt(1 + 4 * self.bend * logit**2)))
+        return logit * pt.sqrt(2 / (1 + pt.sqrt(1 + 4 * BEND * logit**2)))
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        slope = (1 + 2 * self.bend * value**2) / pt.sqrt(1 + self.bend * value**2)
+        slope = (1 + 2 * BEND * value**2) / pt.sqrt(1 + BEND * value**2)
         return (self.free * log_of(self.backward(value))).sum() + pt.log(slope).sum()
 
 
@@ -222,7 +221,6 @@ def _dirichlets(model: LTA, name: str) -> Prior:
         **_reading(variable, position, weight),
         offset=np.where(concentration > 0, 0, LOG_ZERO),
         concentration=concentration,
-        bend=np.full(count, BEND),
         log_constant=np.array(log_constant),
     )
 

@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytensor
 import pytest
-from panels import blank_model, blank_panel, simulated_model
-from pytensor.compile.mode import Mode
+from panels import VARIANTS, blank_model, blank_panel, simulated_model
 
 from ltabayes import LTA, pymc_model
 from ltabayes.data.panel import Item
 from ltabayes.models import program
-from ltabayes.models.program import Posterior
+from ltabayes.models.program import INTERPRETED, Posterior
 
 
 def many_items(items, waves, people=4):
@@ -43,19 +42,43 @@ def assert_gradient_matches_differences(posterior, point):
         assert gradient @ direction == pytest.approx((up - down) / 2e-6, rel=1e-4, abs=1e-5)
 
 
+def public_density(model, point):
+    built, pieces = pymc_model(model), []
+    for value in built.value_vars:
+        size = (
+            len(built.rvs_to_transforms[built.values_to_rvs[value]].origin.data)
+            if value.ndim
+            else 1
+        )
+        pieces.append(point[:size] if value.ndim else point[0])
+        point = point[size:]
+    return pytensor.function(built.value_vars, built.logp(), mode=INTERPRETED)(*pieces)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_graph_for_arrays_of_any_length_has_the_public_density(variant, monkeypatch):
+    def interpret(inputs, logp):  # numba's graph, without the minute of compiling
+        function = pytensor.function(inputs, logp, mode=INTERPRETED, on_unused_input="ignore")
+        return lambda arrays: lambda point: function(point, *arrays)
+
+    monkeypatch.setattr(program, "_with_numba", interpret)
+    monkeypatch.setattr(program, "_programs", {})
+    model, truth = simulated_model(variant, 30)
+    posterior = Posterior(model, "numba")
+    point = posterior.unconstrain(truth)
+    assert posterior.density(point) == pytest.approx(public_density(model, point), rel=1e-12)
+
+
 @pytest.mark.parametrize("backend", ["jax", pytest.param("numba", marks=pytest.mark.slow)])
 def test_the_sampled_density_is_that_of_the_public_model(backend):
     model, truth = simulated_model("base" if backend == "numba" else "time_groups_covariates", 50)
     model = model.with_panel(replace(model.panel, frequency=1 + np.arange(50) % 2))
-    posterior, built = Posterior(model, backend), pymc_model(model)
+    posterior = Posterior(model, backend)
     point = posterior.unconstrain(truth)
     for name, draws in posterior.constrain(point[None]).items():
         np.testing.assert_allclose(draws[0], truth[name], atol=1e-12)
 
-    mode = Mode(linker="py", optimizer=None)
-    sizes = [built.rvs_to_transforms[rv].origin.type.shape[0] for rv in built.free_RVs]
-    pieces = np.split(point, np.cumsum(sizes)[:-1])
-    expected = pytensor.function(built.value_vars, built.logp(), mode=mode)(*pieces)
+    expected = public_density(model, point)
     assert posterior.density(point)[0] == pytest.approx(expected, rel=1e-12)
     assert_gradient_matches_differences(posterior, point)
 
