@@ -1,5 +1,7 @@
 """Progress bars, on standard error and only where somebody is watching."""
 
+from importlib.util import find_spec
+
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
@@ -7,6 +9,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, Ti
 def progress_bar(enabled: bool) -> Progress:
     """A bar with the time spent and the time left, which vanishes when its work is done."""
     console = Console(stderr=True)
+    # In a notebook without ipywidgets, Rich shows a warning in place of the bar.
+    watched = find_spec("ipywidgets") if console.is_jupyter else console.is_terminal
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -14,5 +18,5 @@ def progress_bar(enabled: bool) -> Progress:
         TimeRemainingColumn(),
         console=console,
         transient=True,
-        disable=not (enabled and (console.is_terminal or console.is_jupyter)),
+        disable=not (enabled and watched),
     )
