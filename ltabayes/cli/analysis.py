@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from ltabayes.cli.codes import BY_VERDICT, Exit
@@ -18,12 +19,14 @@ from ltabayes.comparisons.convergence import diagnose
 from ltabayes.comparisons.inference_data import model_of, values_of
 from ltabayes.comparisons.verdict import compare
 from ltabayes.results.files import PAGE, REPORT_FILES, write_folder
-from ltabayes.results.matrices import leading_fit, sections
+from ltabayes.results.matrices import Matrix, leading_fit, sections
 from ltabayes.results.sentences import findings
 from ltabayes.spec.covariates import used_covariates
 from ltabayes.spec.model import LTA
 
 type Fits = dict[str, xr.DataTree]
+
+MOST_WAVES = 10
 
 
 def analyse(
@@ -82,11 +85,21 @@ def _show_estimates(name: str, fit: xr.DataTree) -> None:
         warning and wrapped(f"WARNING: {warning}"),
     )
     notes: dict[str, None] = {}
-    for section in sections(fit).values():
+    for key, section in sections(fit).items():
+        matrices = section.matrices
+        if key == "prevalence":
+            matrices = {group: _some_waves(matrix) for group, matrix in matrices.items()}
         title = wrapped(f"{section.title}. {section.table.attrs['description']}", indent="")
-        show(title, grids(section.matrices))
+        show(title, grids(matrices))
         notes |= dict.fromkeys(section.table.attrs["notes"])
     show(*(wrapped(f"Note: {note}") for note in notes))
+
+
+def _some_waves(matrix: Matrix) -> Matrix:
+    """Evenly spaced rows, the first and the last among them."""
+    waves = list(matrix)
+    places = np.linspace(0, len(waves) - 1, MOST_WAVES).round().astype(int)
+    return {waves[place]: matrix[waves[place]] for place in places}
 
 
 def _status(name: str, fit: xr.DataTree) -> str:
