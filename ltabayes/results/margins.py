@@ -17,6 +17,7 @@ from ltabayes.results.population import (
     affordable,
     chunks,
     empty_state_notes,
+    over_sample,
     population,
     respondents,
     take_draws,
@@ -142,13 +143,17 @@ def _group_means(
     model: LTA, values: Values, sample: Population, block: Callable[[Values, Design], np.ndarray]
 ) -> np.ndarray:
     """The mean of `block` (draw, kind, ...) in each group, (draw, group, entry)."""
-    shares = sample.shares(max(len(model.coords["group"]), 1))
     size = block(take_draws(values, slice(1)), sample.design.take(np.arange(1))).size
-    total = np.zeros((len(values["pi"]), shares.shape[1], size))
-    for draws, kinds in chunks(len(total), len(shares), size):
-        chances = block(take_draws(values, draws), sample.design.take(kinds))
-        total[draws] += shares[kinds].T @ chances.reshape(-1, len(kinds), size)
-    return total
+
+    def means(values: Values, sample: Population) -> np.ndarray:
+        shares = sample.shares(max(len(model.coords["group"]), 1))
+        total = np.zeros((len(values["pi"]), shares.shape[1], size))
+        for draws, kinds in chunks(len(total), len(shares), size):
+            chances = block(take_draws(values, draws), sample.design.take(kinds))
+            total[draws] += shares[kinds].T @ chances.reshape(-1, len(kinds), size)
+        return total
+
+    return over_sample(means, values, sample)
 
 
 def _average_initial(model: LTA, values: Values, design: Design) -> np.ndarray:

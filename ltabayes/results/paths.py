@@ -1,5 +1,7 @@
 """The commonest sequences of states."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -8,6 +10,7 @@ from ltabayes.results.population import (
     Population,
     affordable,
     chunks,
+    over_sample,
     respondents,
     stayer_share,
     take_draws,
@@ -38,7 +41,7 @@ def common_paths(fit: xr.DataTree, top: int = 10, *, prob: float = 0.95) -> pd.D
     # The search is rough about draws and people, so it proposes more paths than are wanted.
     paths = _candidates(model, posterior_mean(values), sample.sketch())[: 2 * top + 5]
     cost = len(sample.people) * model.panel.n_waves * (model.states**2 + len(paths))
-    shares = _shares(model, affordable(values, cost), sample, paths)
+    shares = over_sample(partial(_shares, model, paths), affordable(values, cost), sample)
     best = np.argsort(-shares.mean(axis=0), kind="stable")[:top]
     labels = [" > ".join(str(model.coords["state"][state]) for state in p) for p in paths[best]]
     table = intervals(shares[:, best], pd.Index(labels, name="path"), prob)
@@ -68,7 +71,7 @@ def _candidates(model: LTA, values: Values, sample: Population) -> np.ndarray:
     return np.column_stack(columns[::-1])
 
 
-def _shares(model: LTA, values: Values, sample: Population, paths: np.ndarray) -> np.ndarray:
+def _shares(model: LTA, paths: np.ndarray, values: Values, sample: Population) -> np.ndarray:
     """The share of all people on each path, (draw, path)."""
     weights, constant = sample.shares(1)[:, 0], np.ptp(paths, axis=1) == 0
     shares = np.zeros((len(values["pi"]), len(paths)))

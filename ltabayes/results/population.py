@@ -1,6 +1,6 @@
 """The hidden chain of the whole sample: averages over its groups, covariates and stayers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,8 @@ BUDGET = 30_000_000
 LEAST_DRAWS = 400
 FEW = 200
 """Enough draws, or kinds of people, for a rough figure."""
+MOST_KINDS = 3_000
+"""Up to this many kinds of people, an average is over all of them at every draw."""
 FEW_PERSON_WAVES = 5
 
 
@@ -41,12 +43,18 @@ class Population:
         people = self.people[:, None] * member
         return people / people.sum(axis=0)
 
-    def sketch(self) -> "Population":
-        """At most `FEW` kinds, evenly spaced among the people, to stand for them all."""
-        if len(self.people) <= FEW:
+    def sketch(self, most: int = FEW) -> "Population":
+        """About `most` kinds, evenly spaced among each group's people, to stand for them all."""
+        if len(self.people) <= most:
             return self
-        spaced = (np.arange(FEW) + 0.5) / FEW * self.people.sum()
-        return Population(self.design.take(self.people.cumsum().searchsorted(spaced)), np.ones(FEW))
+        kinds, people = [], []
+        for group in np.unique(self.design.group):
+            members = np.flatnonzero(self.design.group == group)
+            running = self.people[members].cumsum()
+            count = int(np.ceil(most * running[-1] / self.people.sum()))
+            people.append(np.full(count, running[-1] / count))
+            kinds.append(members[running.searchsorted(people[-1].cumsum() - people[-1] / 2)])
+        return Population(self.design.take(np.concatenate(kinds)), np.concatenate(people))
 
 
 def respondents(model: LTA) -> np.ndarray:
@@ -87,6 +95,21 @@ def chunks(draws: int, kinds: int, size: int) -> Iterator[tuple[slice, np.ndarra
             yield slice(draw, draw + height), np.arange(kind, min(kind + width, kinds))
 
 
+def over_sample(
+    shares: Callable[[Values, Population], np.ndarray], values: Values, sample: Population
+) -> np.ndarray:
+    """`shares` (draw, ...) of a sample, in a time that stops growing with draws x people.
+
+    A large sample is computed in full at the posterior mean, and each draw's small departure from
+    that on a sketch. The error is then a small part of the posterior sd, whatever the size.
+    """
+    if len(sample.people) <= MOST_KINDS:
+        return shares(values, sample)
+    centre = {name: array.mean(axis=0, keepdims=True) for name, array in values.items()}
+    sketch = sample.sketch(MOST_KINDS)
+    return (shares(centre, sample) + shares(values, sketch) - shares(centre, sketch)).clip(0, 1)
+
+
 def stayer_share(values: Values) -> np.ndarray:
     """The share of stayers at each draw, (draw,); 0 in a model without them."""
     return values.get("stayer_share", np.zeros(len(values["pi"])))
@@ -105,23 +128,26 @@ def occupancy(
     flows : float array (draw, group, move, from_state, to_state)
     """
     states, known = model.states, model.panel.n_waves - 1
-    n_draws, shares = len(values["pi"]), sample.shares(groups)
-    first = np.zeros((n_draws, groups, 1, states))
-    flows = np.zeros((n_draws, groups, known + beyond, states, states))
-    for draws, kinds in chunks(n_draws, len(shares), states**2):
-        some, design, weight = take_draws(values, draws), sample.design.take(kinds), shares[kinds].T
-        now = initial_probabilities(model, some, design)
-        first[draws, :, 0] += weight @ now
-        for move in range(known + beyond):
-            tau = transition_probabilities(model, some, design, min(move, known - 1))
-            joint = now[..., None] * tau
-            total = weight @ joint.reshape(*now.shape[:2], -1)
-            flows[draws, :, move] += total.reshape(-1, groups, states, states)
-            now = np.einsum("drab->drb", joint)
-    if model.stayers:
-        stays = stayer_share(values)[:, None, None, None, None]
-        flows = (1 - stays) * flows + stays * first[..., None] * np.eye(states)
-    return np.concatenate([first, flows.sum(axis=3)], axis=2), flows
+
+    def movers(values: Values, sample: Population) -> np.ndarray:
+        """Their flows, after one that has the first states on its diagonal."""
+        shares = sample.shares(groups)
+        flows = np.zeros((len(values["pi"]), groups, 1 + known + beyond, states**2))
+        for draws, kinds in chunks(len(flows), len(shares), states**2):
+            some, design = take_draws(values, draws), sample.design.take(kinds)
+            now, weights = initial_probabilities(model, some, design), shares[kinds].T
+            flows[draws, :, 0, :: states + 1] += weights @ now
+            for move in range(known + beyond):
+                tau = transition_probabilities(model, some, design, min(move, known - 1))
+                joint = now[..., None] * tau
+                flows[draws, :, 1 + move] += weights @ joint.reshape(*now.shape[:2], -1)
+                now = np.einsum("drab->drb", joint)
+        return flows.reshape(*flows.shape[:3], states, states)
+
+    flows = over_sample(movers, values, sample)
+    stays = stayer_share(values)[:, None, None, None, None]
+    flows = (1 - stays) * flows + stays * flows[:, :, :1]
+    return flows.sum(axis=3), flows[:, :, 1:]
 
 
 def state_shares(model: LTA, values: Values) -> np.ndarray:

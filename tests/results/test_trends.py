@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from enumeration import path_posterior
 from fits import fit_of, known_fit
-from panels import VARIANTS, blank_panel, clear_truth
+from panels import VARIANTS, blank_panel, clear_truth, simulated_model
 
 import ltabayes as lta
 from ltabayes.results import population
@@ -59,6 +59,25 @@ def test_small_chunks_change_nothing(monkeypatch):
     monkeypatch.setattr(population, "CHUNK", 30)
     for table, expected in zip(tables, whole, strict=True):
         assert table(fit).to_numpy() == pytest.approx(expected)
+
+
+def test_a_large_sample_is_averaged_to_a_small_part_of_the_posterior_sd(monkeypatch):
+    model, truth = simulated_model("time_groups_covariates", 8_000)
+    next(c for c in model.panel.covariates if c.name == "stress").values[:] += (
+        np.random.default_rng(0).random((8_000, 3))
+    )
+    others = [clear_truth(model, seed) for seed in range(20)]
+    draws = [{name: 0.99 * truth[name] + 0.01 * other[name] for name in truth} for other in others]
+    fit, tables = (
+        fit_of(model, draws),
+        (lta.prevalence, lta.flows, lta.transitions, lta.common_paths),
+    )
+    quick = [table(fit) for table in tables]
+    monkeypatch.setattr(population, "MOST_KINDS", 10**6)
+    for table, found in zip(tables, quick, strict=True):
+        exact = table(fit)
+        errors = abs(found - exact)[["mean", "lower", "upper"]].max(axis=1) / exact["sd"]
+        assert 1e-6 < errors.max() < 0.1
 
 
 def test_a_forecast_keeps_stayers_in_place():
