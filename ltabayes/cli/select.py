@@ -16,17 +16,16 @@ from ltabayes.results.selection import select_states
 from ltabayes.spec.describe import counted
 
 FILES = ("selection.csv", "selection.png")
+KEY = "Lower BIC is better. elpd_diff is LOO's gap to its best, and dse its error."
 COLUMNS = {
     "log_likelihood": ("log-lik", ",.1f"),
     "parameters": ("par.", ",d"),
     "bic": ("BIC", ",.1f"),
-    "elpd_loo": ("elpd_loo", ",.1f"),
-    "elpd_diff": ("diff", ",.1f"),
+    "elpd_diff": ("elpd_diff", ",.1f"),
     "dse": ("dse", ",.1f"),
     "high_k": ("high_k", ",d"),
     "entropy": ("entropy", ".2f"),
     "smallest_state": ("smallest", ".1%"),
-    "status": ("status", "s"),
 }
 
 
@@ -55,7 +54,8 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     if args.each_wave:
         parts = {f"wave {wave}": table.xs(wave) for wave in table.index.unique("wave")}
     show(grids({name: _matrix(part) for name, part in parts.items()}))
-    remarks = [table.attrs["description"], *table.attrs["notes"], table.attrs["warning"]]
+    warning = table.attrs["warning"]
+    remarks = [KEY, *table.attrs["notes"], warning and f"* {warning}"]
     show(*(wrapped(remark) for remark in remarks))
     show(*(wrapped(f"{name}: " * bool(name) + _preference(part)) for name, part in parts.items()))
     if out:
@@ -75,7 +75,7 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
 def _matrix(table: pd.DataFrame) -> dict[str, dict[str, str]]:
     shown = {key: entry for key, entry in COLUMNS.items() if key != "high_k" or table[key].any()}
     return {
-        counted(states, "state"): {
+        counted(states, "state") + " *" * (row["status"] != "converged"): {
             header: "-" if pd.isna(row[key]) else format(row[key], form)
             for key, (header, form) in shown.items()
         }

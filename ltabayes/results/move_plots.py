@@ -101,8 +101,8 @@ def plot_diagram(
     at : mapping, optional
         Covariate values, as in `transitions`.
     least : float, optional
-        Moves less likely than this get no arrow. By default it is 0.05, or as much more as leaves
-        24 arrows in a panel.
+        Moves less likely than this get no arrow. By default it is 0.05; less if every move is rare,
+        and more if a panel would have over 24 arrows.
     ax : Axes, or one for each panel, optional
     """
     if least not in (None, 0):
@@ -141,7 +141,8 @@ def plot_diagram(
 def _threshold(table: pd.DataFrame, states: int) -> float:
     moves = table["mean"].to_numpy().reshape(-1, states, states)[:, ~np.eye(states, dtype=bool)]
     surplus = np.sort(moves)[:, :-MOST_ARROWS]
-    return max(float(np.ceil(100 * surplus.max(initial=0))) / 100, 0.05)
+    usual = 0.05 if moves.max(initial=0) >= 0.1 else 0.01 if moves.max(initial=0) >= 0.02 else 0.001
+    return max(float(np.ceil(1000 * surplus.max(initial=0))) / 1000, usual)
 
 
 def _diagram(ax: Axes, tau: np.ndarray, centres: np.ndarray, least: float, zoom: float) -> None:
@@ -173,5 +174,10 @@ def _diagram(ax: Axes, tau: np.ndarray, centres: np.ndarray, least: float, zoom:
         taken.append(spots[np.minimum(room.min(axis=1), 0.3).argmax()])
         box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": colours[origin], "lw": 0.6}
         ax.annotate(
-            f"{chance:.0%}", taken[-1], fontsize=8 * zoom, color=drawing.INK, bbox=box, **centred
+            f"{chance:.{int(chance < 0.0095)}%}",
+            taken[-1],
+            fontsize=8 * zoom,
+            color=drawing.INK,
+            bbox=box,
+            **centred,
         )

@@ -67,10 +67,10 @@ def _moves(fit: xr.DataTree, model: LTA, names: list[str]) -> list[str]:
     if model.variables["tau"].fixed.ndim == 2 and not (
         model.transition_covariates or model.stayers
     ):
-        tau, scope = estimates(fit, "tau")["mean"].to_numpy().reshape(len(names), -1), ""
+        tau, scope = estimates(fit, "tau")["mean"].to_numpy().reshape(len(names), -1), "Of"
     else:
         flow = flows(fit)["mean"].to_numpy().reshape(-1, len(names), len(names)).sum(axis=0)
-        tau, scope = flow / flow.sum(axis=1, keepdims=True), ", over all people and waves"
+        tau, scope = flow / flow.sum(axis=1, keepdims=True), "Over all people and waves, of"
     sentences = []
     for origin, name in enumerate(names):
         leaving = np.where(np.arange(len(names)) == origin, 0, tau[origin])
@@ -80,10 +80,9 @@ def _moves(fit: xr.DataTree, model: LTA, names: list[str]) -> list[str]:
         ranked = np.argsort(-leaving)
         commonest = [ranked[0], *(state for state in ranked[1:2] if leaving[state] >= 0.05)]
         parts = [f"{_percent(leaving[state])} move to {names[state]}" for state in commonest]
-        stay = f"{_percent(tau[origin, origin])} stay" + (
-            "" if sentences else f" at the next wave{scope}"
-        )
-        sentences.append(f"Of those in {name}, {_listing([stay, *parts])}.")
+        stay = f"{_percent(tau[origin, origin])} stay" + " at the next wave" * (not sentences)
+        opening = "Of" if sentences else scope
+        sentences.append(f"{opening} those in {name}, {_listing([stay, *parts])}.")
     if np.ptp(tau.diagonal()) >= 0.01:
         most, least = names[tau.diagonal().argmax()], names[tau.diagonal().argmin()]
         sentences.append(f"The stickiest is {most}, and the most volatile is {least}.")

@@ -101,6 +101,12 @@ def test_diagram_has_an_arrow_for_each_move_above_the_threshold(exact):
     assert len(lta.plot_diagram(exact, least=0).findobj(FancyArrowPatch)) == 6
 
 
+def test_diagram_shows_rare_moves_when_all_are_rare():
+    model, values, _ = known_fit("base")
+    fit = fit_of(model, [values[0] | {"tau": 0.9 * np.eye(3) + 0.1 * TAU}])
+    assert len(lta.plot_diagram(fit).findobj(FancyArrowPatch)) >= 2
+
+
 def test_profile_numbers_are_the_answer_probabilities(exact):
     delta = exact["posterior"]["delta"].mean(["chain", "draw"])
     (ax,) = lta.plot_profiles(exact).axes
