@@ -84,7 +84,7 @@ def read_panel(
         The sheet of a workbook, or the data frame in an R file, if several have the columns.
     encoding : str
         The encoding of a text file that is not UTF-8.
-    decimal : {".", ","}
+    decimal : "." or ","
         The decimal mark, where the numbers leave it in doubt.
 
     Returns
