@@ -83,7 +83,7 @@ def statistics(model: LTA, panel: Panel, coding: Coding) -> list[Statistic]:
     bands = (panel.measures[..., None] > coding.cuts).sum(axis=-1)
     codes = np.concatenate([panel.answers, np.where(np.isnan(panel.measures), MISSING, bands)], 2)
     scores = np.concatenate([panel.answers, (panel.measures - coding.centres) / coding.scales], 2)
-    found = [*_margins(panel, codes, coding)]
+    found = [*_margins(panel, codes, scores, coding)]
     codes, scores = (np.ascontiguousarray(array.T[coding.paired]) for array in (codes, scores))
     scores[codes == MISSING] = 0
     found += _associations(panel, codes, scores, coding)
@@ -97,9 +97,13 @@ def statistics(model: LTA, panel: Panel, coding: Coding) -> list[Statistic]:
     return sorted(found, key=lambda statistic: statistic.label[0])
 
 
-def _margins(panel: Panel, codes: np.ndarray, coding: Coding) -> Iterator[Statistic]:
+def _margins(
+    panel: Panel, codes: np.ndarray, scores: np.ndarray, coding: Coding
+) -> Iterator[Statistic]:
     stretches = panel.n_waves if panel.n_waves <= MOST_WAVES else 10
     for item, (name, levels) in enumerate(zip(panel.item_names, coding.levels, strict=True)):
+        score, given = scores[:, :, item], codes[:, :, item] != MISSING
+        overall = score[given].sum() / max(given.sum(), 1)
         for waves in np.array_split(np.arange(panel.n_waves), stretches):
             span = slice(waves[0], waves[-1] + 1)
             when = " to ".join(dict.fromkeys([panel.waves[waves[0]], panel.waves[waves[-1]]]))
@@ -109,6 +113,10 @@ def _margins(panel: Panel, codes: np.ndarray, coding: Coding) -> Iterator[Statis
             # A binary item's first share says nothing that its second does not.
             for level, count in list(zip(levels, counts, strict=True))[len(levels) <= 2 :]:
                 yield Statistic(("margins", name, when, f"share {level}"), count / total, 1 / total)
+            if coding.scored[item] and total < given.sum():
+                # Uncertainty about the item's level cancels, so a shift at one wave stands out.
+                shift = score[:, span][given[:, span]].mean() - overall
+                yield Statistic(("margins", name, when, "shift from all waves"), shift, 1 / total)
             if item >= len(panel.items) and total > 1:
                 measure = panel.measures[:, span, item - len(panel.items)]
                 sd = np.nanstd(measure)

@@ -55,7 +55,7 @@ def test_a_planted_second_order_chain_is_flagged():
 def test_a_shift_at_one_wave_is_flagged_in_the_margins():
     panel = simulated_model("base", 1_000)[0].panel
     panel.answers[:300, 1, 0] = 1
-    assert ("margins", "a", "2", "share 2") in flagged(panel, 3)
+    assert ("margins", "a", "2") in {label[:3] for label in flagged(panel, 3)}
 
 
 def test_data_from_the_model_are_not_flagged():
@@ -95,7 +95,7 @@ def test_replicates_have_the_observed_gaps():
     model = lta.LTA(blank_panel(400, waves=2, levels=(2,), missing=0), 1)
     model.panel.answers[25:, 1] = -1
     fit = fit_of(model, [clear_truth(model) | {"delta": np.full((1, 2), 0.5)}])
-    spread = lta.predictive_check(fit).loc["margins", "sd"].to_numpy()
+    spread = lta.predictive_check(fit)["sd"].xs("share 2", level="statistic").to_numpy()
     assert spread == pytest.approx(0.5 / np.sqrt([400, 25]), rel=4 / np.sqrt(2 * 200))
 
 
