@@ -9,6 +9,10 @@ parameter, and its verdict on draws from Stan (which needs CmdStan).
 import argparse
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -75,21 +79,26 @@ def with_fault(
     return faulty
 
 
-def power(model: lta.LTA, pairs: int, first_seed: int) -> None:
+def power_trials(model: lta.LTA, first_seed: int, pair: int) -> list[dict[str, object]]:
     """A fault is caught if the verdict is "disagree" and that very parameter fails a test."""
     entries = [(name, at) for name, v in model.variables.items() for at in np.argwhere(v.free)]
+    first, second = (run(model, "gibbs", first_seed + 2 * pair + side) for side in (0, 1))
+    faults = {
+        f"shift of {SHIFT} sd": (SHIFT * (-1) ** pair, 1),
+        f"spread {WIDENING - 1:.0%} too wide": (0, WIDENING),
+    }
     rows = []
-    for pair in range(pairs):
-        first, second = (run(model, "gibbs", first_seed + 2 * pair + side) for side in (0, 1))
-        faults = {
-            f"shift of {SHIFT} sd": (SHIFT * (-1) ** pair, 1),
-            f"spread {WIDENING - 1:.0%} too wide": (0, WIDENING),
-        }
-        for label, entry in zip(free_labels(model), entries, strict=True):
-            for fault, sizes in faults.items():
-                result = lta.compare({"a": first, "b": with_fault(second, model, *entry, *sizes)})
-                caught = result.verdict == "disagree" and result.table["p_value"][label] < ALPHA
-                rows.append({"fault": fault, "parameter": label, "caught": caught})
+    for label, entry in zip(free_labels(model), entries, strict=True):
+        for fault, sizes in faults.items():
+            result = lta.compare({"a": first, "b": with_fault(second, model, *entry, *sizes)})
+            caught = result.verdict == "disagree" and result.table["p_value"][label] < ALPHA
+            rows.append({"fault": fault, "parameter": label, "caught": caught})
+    return rows
+
+
+def power(model: lta.LTA, pairs: int, first_seed: int) -> None:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        rows = list(chain(*pool.map(partial(power_trials, model, first_seed), range(pairs))))
     for fault, trials in pd.DataFrame(rows).groupby("fault"):
         counts = trials.groupby("parameter")["caught"].sum()
         print(
@@ -114,7 +123,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--gibbs-pairs", type=int, default=160)
     parser.add_argument("--pymc-pairs", type=int, default=40)
-    parser.add_argument("--power-pairs", type=int, default=20)
+    parser.add_argument("--power-pairs", type=int, default=10)
     options = parser.parse_args()
     warnings.simplefilter("ignore", lta.ConvergenceWarning)  # such runs count as inconclusive
     model = real_model("marijuana_3", options.data)
