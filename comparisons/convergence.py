@@ -16,6 +16,8 @@ from ltabayes.spec.variables import Values, free_labels, free_values
 MAX_RHAT = 1.01
 LEAST_ESS = 400
 """Below this R-hat and Monte Carlo errors are themselves unreliable (Vehtari et al. 2021)."""
+TAILS = (0.05, 0.11)
+"""The tail ESS is the lesser of the published one and the one that ArviZ prints by default."""
 MAJOR_MASS = 0.1
 """A mode that seems to hold this much of the best one's mass must be visited."""
 
@@ -43,6 +45,11 @@ class Diagnostics:
         """The smallest ESS, bulk or tail."""
         return float(np.minimum(self.ess_bulk, self.ess_tail).min(initial=np.inf))
 
+    def laggards(self, count: int) -> np.ndarray:
+        """The positions of the parameters with the least ESS, and of those with the worst R-hat."""
+        by_ess = np.minimum(self.ess_bulk, self.ess_tail).argsort()
+        return np.union1d(by_ess[:count], self.rhat.argsort()[-count:])
+
     def shortfall(self, ess: float = LEAST_ESS) -> str:
         """What keeps the chains from counting as converged; empty if nothing does."""
         faults = []
@@ -55,17 +62,20 @@ class Diagnostics:
         return " and ".join(faults)
 
 
-def diagnose(model: LTA, values: Values) -> Diagnostics:
-    """Diagnostics of aligned draws (chain, draw, ...). A single chain is judged by its halves."""
-    draws = np.ascontiguousarray(np.moveaxis(free_values(model, values), -1, 0))
-    labels = free_labels(model)
+def diagnose(model: LTA, values: Values, only: np.ndarray | slice = slice(None)) -> Diagnostics:
+    """Diagnostics of aligned draws (chain, draw, ...), for all free parameters or `only` some.
+
+    A single chain is judged by its halves.
+    """
+    draws = np.ascontiguousarray(np.moveaxis(free_values(model, values), -1, 0)[only])
+    labels = np.array(free_labels(model))[only].tolist()
     if draws.shape[2] < 8 or not labels:
         return Diagnostics(labels, np.full(len(labels), np.inf), *np.zeros((2, len(labels))))
     chains = draws if draws.shape[1] > 1 else _halves(draws)
     with np.errstate(all="ignore"):
         rhat = np.nan_to_num(array_stats.rhat(chains), nan=np.inf, posinf=np.inf)
         bulk = array_stats.ess(draws, method="bulk")
-        tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+        tail = np.minimum(*(array_stats.ess(draws, method="tail", prob=p) for p in TAILS))
     return Diagnostics(labels, rhat, np.nan_to_num(bulk), np.nan_to_num(tail))
 
 
@@ -74,10 +84,11 @@ def _halves(draws: np.ndarray) -> np.ndarray:
 
 
 def is_stuck(model: LTA, values: Values, diagnostics: Diagnostics) -> bool:
-    """Whether each chain has mixed well by itself, but somewhere else, so that waiting is futile."""
+    """Whether each chain has mixed well, but in a place of its own, so waiting is futile."""
     if diagnostics.worst_rhat < 1.1:
         return False
-    worst = free_values(model, values)[..., diagnostics.rhat.argmax()]
+    position = free_labels(model).index(diagnostics.labels[diagnostics.rhat.argmax()])
+    worst = free_values(model, values)[..., position]
     return bool(array_stats.ess(worst[:, None], method="bulk").min() > LEAST_ESS)
 
 

@@ -1,43 +1,31 @@
 """`sample`: run an engine until its aligned draws have converged."""
 
-import math
 import secrets
 import time
 import warnings
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import xarray as xr
 from numba.core.event import install_timer
 from threadpoolctl import threadpool_limits
 
 from ltabayes.comparisons.alignment import align
 from ltabayes.comparisons.convergence import (
-    LEAST_ESS,
     ConvergenceWarning,
-    Diagnostics,
     diagnose,
-    is_stuck,
     judge,
 )
 from ltabayes.comparisons.engines import Init, Settings, start_chains
 from ltabayes.comparisons.inference_data import SMALL_LOG_LIKELIHOOD, build_fit, with_log_likelihood
 from ltabayes.comparisons.progress import progress_bar
+from ltabayes.comparisons.stopping import run_to_goal, set_goal
 from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.exact.trellis import build_trellis
-from ltabayes.spec.draws import Chains, Draws, join_draws
 from ltabayes.spec.model import LTA
 from ltabayes.spec.options import whole_number
-
-DEFAULT_ESS = 1_000
-BUDGET_PER_ESS = {"gibbs": 50, "plain": 400, "pymc": 10}
-"""The default budget in draws per chain, for each effective draw that is asked for."""
-MOST_NUMBERS = 50_000_000
-"""Draws are thinned so that the posterior never holds more numbers than this."""
 
 
 def sample(
@@ -109,7 +97,7 @@ def sample(
         metropolis=metropolis,
         backend=backend,
     )
-    goal = _goal(settings, model, draws, ess, budget)
+    goal = set_goal(settings, model, draws, ess, budget)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
 
     # BLAS threads would fight the chains for cores, and make sums depend on their number.
@@ -127,7 +115,7 @@ def sample(
         with install_timer("numba:compiler_lock", compiling.append):
             running, modes = start_chains(trellis, settings, seed, goal.budget)
         with closing(running):
-            run = _run(running, model, goal, show)
+            run = run_to_goal(running, model, goal, show)
         values = align(model, run.raw.values) if run.aligned is None else run.aligned
         attrs: dict[str, Any] = {"engine": engine, "seed": seed, "iterations": run.iterations}
         stats = run.raw.stats
@@ -152,82 +140,3 @@ def sample(
     if attrs["warning"]:
         warnings.warn(f"{engine}: {attrs['warning']}", ConvergenceWarning, stacklevel=2)
     return with_log_likelihood(fit) if log_likelihood else fit
-
-
-@dataclass(frozen=True)
-class _Goal:
-    """When to stop, in draws per chain: at `budget` if `fixed`, else at `ess` if that is sooner."""
-
-    ess: int
-    budget: int
-    fixed: bool
-    chains: int
-    most_kept: int
-
-
-def _goal(
-    settings: Settings, model: LTA, draws: int | None, ess: int | None, budget: int | None
-) -> _Goal:
-    size = settings.chains * sum(math.prod(v.shape) for v in model.variables.values())
-    if draws is not None:
-        if ess is not None or budget is not None:
-            raise InputError("Give either draws, or ess and budget, but not both.")
-        draws = whole_number("draws", draws, most=20 * MOST_NUMBERS // size)
-        return _Goal(LEAST_ESS, draws, True, settings.chains, draws)
-    ess = DEFAULT_ESS if ess is None else whole_number("ess", ess)
-    if budget is None:
-        budget = (
-            max(ess, LEAST_ESS)
-            * BUDGET_PER_ESS[settings.engine if settings.metropolis else "plain"]
-        )
-    most_kept = max(min(max(10 * ess, 10_000), MOST_NUMBERS // size), 4 * ess // settings.chains)
-    return _Goal(ess, whole_number("budget", budget), False, settings.chains, most_kept)
-
-
-@dataclass(frozen=True, eq=False)
-class _Run:
-    """The kept draws; their alignment and diagnostics, where those are up to date."""
-
-    raw: Draws
-    iterations: int
-    aligned: dict[str, np.ndarray] | None = None
-    diagnostics: Diagnostics | None = None
-    reason: str = ""
-
-
-def _run(chains: Chains, model: LTA, goal: _Goal, show: Callable[[int, int], None]) -> _Run:
-    """Draw, check, and plan the next check from the draws alone, so that a seed fixes the result."""
-    first_check = max(math.ceil(1.6 * goal.ess / goal.chains), 200)
-    planned = goal.budget if goal.fixed else min(first_check, goal.budget)
-    run, thin = None, 1
-    try:
-        while True:
-            while run is None or run.iterations < planned:
-                done = run.iterations if run else 0
-                new = chains.advance(
-                    min(planned - done, goal.most_kept),
-                    lambda n, done=done, end=planned: show(done + n // goal.chains, end),  # type: ignore[misc]
-                )
-                kept = join_draws(
-                    [*([run.raw] if run else []), new.take(slice(-done % thin, None, thin))]
-                )
-                if len(kept) > goal.most_kept:
-                    kept, thin = kept.take(slice(None, None, 2)), 2 * thin
-                run = _Run(kept, done + len(new))
-                if new.interrupted:
-                    raise KeyboardInterrupt
-            aligned = align(model, run.raw.values)
-            found = diagnose(model, aligned)
-            run = replace(run, aligned=aligned, diagnostics=found)
-            if not found.shortfall(goal.ess) or planned >= goal.budget:
-                return replace(run, reason=f"at its budget of {goal.budget:,} draws per chain")
-            if is_stuck(model, aligned, found):
-                return replace(run, reason="early, as the chains had settled in different places")
-            growth = np.clip(1.1 * goal.ess / max(found.least_ess, 1), 1.2, 4)
-            planned = min(
-                math.ceil(planned * max(growth, 1.5 * (found.worst_rhat >= 1.01))), goal.budget
-            )
-    except KeyboardInterrupt:
-        if run is None or not len(run.raw):
-            raise
-        return replace(run, raw=replace(run.raw, interrupted=True))

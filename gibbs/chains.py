@@ -12,8 +12,8 @@ from ltabayes.gibbs.sweep import Record, run_sweeps
 from ltabayes.gibbs.tuning import Tuning, retune, windows
 from ltabayes.spec.draws import Draws
 
-WARM_UP = 320
-PLAIN_WARM_UP = 2_000
+WARM_UP = (80, 1_280)
+"""The least and most sweeps. It ends sooner the better the chains mix."""
 ROUND_SECONDS = 0.25
 """How often the chains pause for the progress bar and Ctrl-C. The draws do not depend on it."""
 
@@ -62,13 +62,13 @@ class GibbsChains:
         cores: int = 1,
     ) -> None:
         self._layout, self._homes = trellis.layout, homes
-        self._tunings = {home: Tuning(home.gaussian if home else None) for home in homes}
+        self._tunings = {home: Tuning(home.shape if home else None) for home in homes}
         self._chains = [
             Chain(trellis, theta, self._tunings[home], np.random.default_rng(child))
             for theta, home, child in zip(starts, homes, seed.spawn(len(starts)), strict=True)
         ]
-        tuned = any(tuning.gaussian for tuning in self._tunings.values())
-        self._tune = tune if tune is not None else WARM_UP if tuned else PLAIN_WARM_UP
+        self._least_warm_up, longest = WARM_UP if tune is None else (tune, tune)
+        self._windows = windows(longest)
         self._pool, self._round = ThreadPoolExecutor(cores), 1
 
         started = time.perf_counter()
@@ -107,21 +107,27 @@ class GibbsChains:
         return end
 
     def _warm_up(self, tick: Callable[[], None]) -> None:
-        recent = np.empty((len(self._chains), 0, self._layout.size))
-        lengths, self._tune = windows(self._tune), 0
-        for length in lengths:
-            record, done = blank_record(len(self._chains), length, size=self._layout.size), 0
+        so_far = np.empty((len(self._chains), 0, self._layout.size))
+        while self._windows:
+            length, done = self._windows.pop(0), 0
+            record = blank_record(len(self._chains), length, size=self._layout.size)
             while done < length:
                 done = self._run_round(record, done)
                 tick()
-            recent = np.hstack([recent, record.theta])
-            for home, tuning in self._tunings.items():
-                if home and home.gaussian:
-                    members = [i for i, own in enumerate(self._homes) if own is home]
-                    settled = recent[members, recent.shape[1] // 5 :]
-                    acceptance = record.acceptance[members].mean()
-                    tuning = self._tunings[home] = retune(
-                        tuning, home.gaussian, settled, acceptance
-                    )
-                    for member in members:
-                        self._chains[member].proposal = tuning.proposal
+            so_far = np.hstack([so_far, record.theta])
+            settled = [self._retune(home, so_far, record.acceptance) for home in self._tunings]
+            if all(settled) and so_far.shape[1] >= self._least_warm_up:
+                self._windows.clear()
+
+    def _retune(self, home: Mode | None, theta: np.ndarray, acceptance: np.ndarray) -> bool:
+        """Refit the proposal of one mode's chains; return whether they are warm enough."""
+        if home is None or home.shape is None:
+            return False
+        members = [chain for chain, own in enumerate(self._homes) if own is home]
+        tuning, settled = retune(
+            self._tunings[home], home.shape, theta[members], acceptance[members]
+        )
+        self._tunings[home] = tuning
+        for member in members:
+            self._chains[member].proposal = tuning.proposal
+        return settled

@@ -8,7 +8,7 @@ state at one node all have the same backward probabilities, so one multinomial s
 
 import numpy as np
 
-from ltabayes.exact.backward import origin_weights, pass_back, place, tally
+from ltabayes.exact.backward import count_roots, origin_weights, place
 from ltabayes.exact.compiled import inlined, inner, kernel
 from ltabayes.exact.emissions import clear_counts
 from ltabayes.exact.forward import ending_weights
@@ -61,19 +61,28 @@ def draw_counts(tree: Tree, work: Work, rng: np.random.Generator) -> None:
             for ending in range(endings):
                 place(tree, work, history, ending // states, ending % states, split[ending])
 
-    for node in range(len(work.alpha) - 1, -1, -1):
+    for node in range(len(work.alpha) - 1, tree.n_roots - 1, -1):
         for b in range(states):
-            if work.people[node, b] == 0:
+            people = int(work.people[node, b])
+            if people == 0:
                 continue
-            people = int(tally(tree, work, node, b))
-            total = origin_weights(tree, work, node, b, states) if people else 0.0
+            work.symbol_people[tree.symbol[node], b] += people
+            total = origin_weights(tree, work, node, b, states)
             if people <= FEW:
                 for _ in range(people):
-                    pass_back(tree, work, node, draw_category(weights, states, total, rng), b, 1.0)
+                    _move(tree, work, node, draw_category(weights, states, total, rng), b, 1.0)
             else:
                 draw_multinomial(people, weights, states, rng, split)
                 for a in range(states):
-                    pass_back(tree, work, node, a, b, split[a])
+                    _move(tree, work, node, a, b, split[a])
+    count_roots(tree, work)
+
+
+@inlined
+def _move(tree: Tree, work: Work, node: int, a: int, b: int, people: float) -> None:
+    """Record that `people` reached state `b` at a node from state `a` at its parent."""
+    work.people[tree.parent[node], a] += people
+    work.counts[tree.step[node] + a * work.alpha.shape[1] + b] += people
 
 
 @kernel

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltabayes.exact.compiled import inner
-from ltabayes.exact.laplace import CUBE_ROOT, LOG, Chart
+from ltabayes.exact.laplace import LOG, Chart
 from ltabayes.exact.layout import Prior
 
 DEGREES = 30.0
@@ -48,10 +48,10 @@ def whiten(proposal: Proposal, theta: np.ndarray, white: np.ndarray) -> None:
     chart = proposal.chart
     for i in range(len(white)):
         z = theta[chart.position[i]]
-        if chart.kind[i] == CUBE_ROOT:
-            z **= 1 / 3
-        elif chart.kind[i] == LOG:
+        if chart.power[i] == LOG:
             z = math.log(z)
+        elif chart.power[i] > 1:
+            z **= 1 / chart.power[i]
         white[i] = z - proposal.mean[i]
     for i in range(len(white) - 1, -1, -1):
         total = 0.0
@@ -63,15 +63,17 @@ def whiten(proposal: Proposal, theta: np.ndarray, white: np.ndarray) -> None:
 @inner
 def unwhiten(proposal: Proposal, white: np.ndarray, theta: np.ndarray) -> None:
     """The inverse of `whiten`. The result may hold negative probabilities."""
-    position, kind, balance = proposal.chart
+    position, power, balance, total = proposal.chart
     for i in range(len(white)):
         if balance[i] >= 0:
-            theta[balance[i]] = 1.0 if kind[i] == CUBE_ROOT else 0.0
+            theta[balance[i]] = total[i]
     for i in range(len(white)):
         z = proposal.mean[i]
         for j in range(i + 1):
             z += proposal.root[i, j] * white[j]
-        entry = z * z * z if kind[i] == CUBE_ROOT else math.exp(z) if kind[i] == LOG else z
+        entry = math.exp(z) if power[i] == LOG else z
+        for _ in range(1, power[i]):
+            entry *= abs(z)
         theta[position[i]] = entry
         if balance[i] >= 0:
             theta[balance[i]] -= entry
@@ -117,6 +119,6 @@ def log_prior(prior: Prior, chart: Chart, theta: np.ndarray) -> float:
         sigma = theta[prior.gaussians[which, 1]]
         total -= prior.weight[which] * math.log(sigma) + prior.squares[which] / sigma**2 / 2
     for i in range(len(chart.position)):
-        if chart.kind[i] == CUBE_ROOT:  # p = z³, so dp/dz ∝ p^(2/3)
-            total += 2 / 3 * math.log(theta[chart.position[i]])
+        if chart.power[i] > 1:  # p = z^k, so dp/dz ∝ p^(1 - 1/k)
+            total += (1 - 1 / chart.power[i]) * math.log(theta[chart.position[i]])
     return total

@@ -9,8 +9,12 @@ from ltabayes.exact.laplace import Chart, Gaussian, to_coordinates
 from ltabayes.gibbs.marginal import Proposal
 
 TARGET_ACCEPTANCE = 0.3
-MOST_STEPS = 24
+TARGET_AUTOCORRELATION = 0.25
+"""Of the slowest coordinate, from sweep to sweep. Lower costs more steps than it is worth."""
+FEWEST_STEPS, MOST_STEPS = 2, 32
 SHORTEST_STRIDE = 0.15
+DRAWS_PER_COORDINATE = 25
+"""The effective draws that it takes to fit a covariance well."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,15 +22,15 @@ class Tuning:
     """A reference distribution, the stride sqrt(1 - correlation²), and the steps per sweep."""
 
     gaussian: Gaussian | None
-    stride: float = 0.7
-    steps: int = 6
+    stride: float = 0.8
+    steps: int = 5
 
     @property
     def proposal(self) -> Proposal:
         """The same as the kernel takes it. With no reference there are no steps."""
         if self.gaussian is None:
             nowhere, square = np.empty(0, dtype=np.int64), np.empty((0, 0))
-            return Proposal(Chart(nowhere, nowhere, nowhere), np.empty(0), square, square, 0.0, 0)
+            return Proposal(Chart(*[nowhere] * 4), np.empty(0), square, square, 0.0, 0)
         unit = np.sqrt(self.gaussian.covariance.diagonal())
         root = np.linalg.cholesky(self.gaussian.covariance / np.outer(unit, unit))
         return Proposal(
@@ -41,34 +45,39 @@ class Tuning:
 
 def windows(sweeps: int) -> list[int]:
     """Warm-up in stretches that double in length, after each of which the proposal is refitted."""
-    edges = np.unique((sweeps * np.array([0, 1, 2, 4, 8, 16, 28, 32]) / 32).astype(int))
+    edges = np.unique([0, *(sweeps >> np.arange(8))])
     return np.diff(edges).tolist()
 
 
-def retune(tuning: Tuning, laplace: Gaussian, theta: np.ndarray, acceptance: float) -> Tuning:
-    """A better proposal, from recent draws (chain, draw, theta) and the last acceptance rate."""
+def retune(
+    tuning: Tuning, laplace: Gaussian, theta: np.ndarray, acceptance: np.ndarray
+) -> tuple[Tuning, bool]:
+    """A better proposal, and whether a longer warm-up would add little.
+
+    `theta` is the warm-up so far (chain, draw, theta), and `acceptance` is for its last window.
+    """
     # Small steps are accepted at the rate 2 Φ(-c · stride), for some constant c.
-    acceptance = float(np.clip(acceptance, 0.02, 0.95))
-    c = -ndtri(acceptance / 2) / tuning.stride
+    c = -ndtri(np.clip(acceptance.mean(), 0.02, 0.95) / 2) / tuning.stride
     stride = float(np.clip(-ndtri(TARGET_ACCEPTANCE / 2) / c, SHORTEST_STRIDE, 1))
-    # Take enough steps to forget most of the starting point.
-    progress = max(acceptance, TARGET_ACCEPTANCE) * (1 - np.sqrt(1 - stride**2))
-    steps = int(np.clip(np.ceil(1.5 / progress), 3, MOST_STEPS))
-    return replace(tuning, gaussian=_blend(laplace, theta), stride=stride, steps=steps)
+    if (window := acceptance.shape[1]) < 8:
+        return replace(tuning, stride=stride), False
 
-
-def _blend(laplace: Gaussian, theta: np.ndarray) -> Gaussian:
-    """Move from the Laplace approximation towards the draws' moments, as far as they warrant."""
-    if theta.shape[1] < 10:
-        return laplace
-    z = to_coordinates(laplace.chart, theta)
+    z = to_coordinates(laplace.chart, theta[:, theta.shape[1] // 5 :])
     size, flat = z.shape[-1], z.reshape(-1, z.shape[-1])
     variance = flat.var(axis=0) + 1e-6 * laplace.covariance.diagonal()
-    jump = (np.diff(z, axis=1) ** 2).mean(axis=(0, 1)) / (2 * variance)  # 1 - autocorrelation
-    effective = len(flat) * np.median(jump / (2 - np.minimum(jump, 1)))
+    jumps = (np.diff(z[:, -window:], axis=1) ** 2).mean(axis=(0, 1))
+    autocorrelation = np.clip(1 - jumps / (2 * variance), 0.01, 0.99)
+    slowest, typical = np.quantile(autocorrelation, [0.95, 0.5])
+    wanted = tuning.steps * np.clip(np.log(TARGET_AUTOCORRELATION) / np.log(slowest), 0.5, 2)
+    steps = int(np.clip(round(wanted), FEWEST_STEPS, MOST_STEPS))
+
+    # Move from the Laplace approximation towards the draws' moments, as far as they warrant.
+    effective = len(flat) * (1 - typical) / (1 + typical)
     trust_mean, trust_covariance = effective / (effective + 10), effective / (effective + 5 * size)
-    return Gaussian(
+    blend = Gaussian(
         laplace.chart,
         laplace.mean + trust_mean * (flat.mean(axis=0) - laplace.mean),
         laplace.covariance + trust_covariance * (np.cov(flat.T) - laplace.covariance),
     )
+    settled = slowest < 2 * TARGET_AUTOCORRELATION and steps <= 8
+    return Tuning(blend, stride, steps), settled or effective > DRAWS_PER_COORDINATE * size

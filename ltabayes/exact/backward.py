@@ -7,7 +7,7 @@ have run.
 
 import numpy as np
 
-from ltabayes.exact.compiled import inlined, kernel
+from ltabayes.exact.compiled import inlined, inner, kernel
 from ltabayes.exact.emissions import clear_counts, count_answers
 from ltabayes.exact.forward import ending_weights
 from ltabayes.exact.trellis import Blocks, Tree, Work
@@ -25,28 +25,40 @@ def origin_weights(tree: Tree, work: Work, node: int, b: int, states: int) -> fl
 
 
 @inlined
-def pass_back(tree: Tree, work: Work, node: int, a: int, b: int, people: float) -> None:
-    """Record that `people` reached state `b` at a node from state `a` at its parent."""
-    work.people[tree.parent[node], a] += people
-    work.counts[tree.step[node] + a * work.alpha.shape[1] + b] += people
-
-
-@inlined
-def tally(tree: Tree, work: Work, node: int, state: int) -> float:
-    """Count a node's people in a state towards its answers; return how many came from a parent."""
-    people = work.people[node, state]
-    work.symbol_people[tree.symbol[node], state] += people
-    if node >= tree.n_roots:
-        return people
-    work.counts[tree.step[node] + state] += people
-    return 0.0
-
-
-@inlined
 def place(tree: Tree, work: Work, history: int, c: int, state: int, people: float) -> None:
     """Record that `people` with a history are of class `c`, and end in `state`."""
     work.people[tree.leaf[history, c], state] += people
     work.counts[tree.class_at[c]] += people
+
+
+@inner
+def count_roots(tree: Tree, work: Work) -> None:
+    """Count the people who have been passed back to the first wave."""
+    for node in range(tree.n_roots):
+        for state in range(work.alpha.shape[1]):
+            work.symbol_people[tree.symbol[node], state] += work.people[node, state]
+            work.counts[tree.step[node] + state] += work.people[node, state]
+
+
+@inlined
+def _pass_back(tree: Tree, work: Work, states: int) -> None:
+    """Share out each node's people over the states at its parent."""
+    share, table, alpha = work.scratch[0], work.table, work.alpha
+    for node in range(len(alpha) - 1, tree.n_roots - 1, -1):
+        parent, step, symbol = tree.parent[node], tree.step[node], tree.symbol[node]
+        for b in range(states):
+            people, total = work.people[node, b], 1e-300
+            work.symbol_people[symbol, b] += people
+            for a in range(states):
+                total += alpha[parent, a] * table[step + a * states + b]
+            share[b] = people / total
+        for a in range(states):
+            before, total = alpha[parent, a], 0.0
+            for b in range(states):
+                moved = share[b] * (before * table[step + a * states + b])
+                work.counts[step + a * states + b] += moved
+                total += moved
+            work.people[parent, a] += total
 
 
 @kernel
@@ -59,13 +71,13 @@ def expect_counts(tree: Tree, blocks: Blocks, work: Work) -> None:
         for c in range(len(tree.class_at)):
             for state in range(states):
                 place(tree, work, history, c, state, share * weights[c * states + state])
-    for node in range(len(work.alpha) - 1, -1, -1):
-        for b in range(states):
-            people = tally(tree, work, node, b)
-            if people > 0:
-                share = people / origin_weights(tree, work, node, b, states)
-                for a in range(states):
-                    pass_back(tree, work, node, a, b, share * weights[a])
+    if states == 3:  # unrolled, as in `forward`
+        _pass_back(tree, work, 3)
+    elif states == 4:
+        _pass_back(tree, work, 4)
+    else:
+        _pass_back(tree, work, states)
+    count_roots(tree, work)
     count_answers(blocks.answers, blocks.measures, work)
 
 

@@ -7,7 +7,12 @@ import numba
 
 # Kernels work in arrays that their callers own. Without numba's reference counting (`_nrt`) they
 # compile faster, and threads that read the same arrays do not fight over the counts.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract"},  # fused multiply-add only: infinities and NaN keep their meaning
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

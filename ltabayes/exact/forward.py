@@ -12,21 +12,26 @@ from ltabayes.exact.trellis import Blocks, Tree, Work
 @inlined
 def _filter(tree: Tree, work: Work, states: int) -> None:
     """alpha[node, b] = Σ_a alpha[parent, a] · tau[a, b] · P(node's answers | b)."""
-    table, alpha, scale = work.table, work.alpha, work.alpha_scale
+    table, alpha, scale, predicted = work.table, work.alpha, work.alpha_scale, work.scratch[0]
+    before = 0.0
     for node in range(len(alpha)):
         parent, step, symbol = tree.parent[node], tree.step[node], tree.symbol[node]
-        is_root, total = node < tree.n_roots, 0.0
-        for b in range(states):
-            if is_root:
-                predicted = table[step + b]
-            else:
-                predicted = alpha[parent, 0] * table[step + b]
+        if node < tree.n_roots:
+            for b in range(states):
+                predicted[b] = table[step + b]
+        elif node == tree.n_roots or parent != tree.parent[node - 1] or step != tree.step[node - 1]:
+            before = scale[parent]  # siblings lie side by side, and share their prediction
+            for b in range(states):
+                reached = alpha[parent, 0] * table[step + b]
                 for a in range(1, states):
-                    predicted += alpha[parent, a] * table[step + a * states + b]
-            predicted *= work.emission[symbol, b]
-            alpha[node, b] = predicted
-            total += predicted
-        scale[node] = work.emission_scale[symbol] + (0.0 if is_root else scale[parent])
+                    reached += alpha[parent, a] * table[step + a * states + b]
+                predicted[b] = reached
+        total = 0.0
+        for b in range(states):
+            joint = predicted[b] * work.emission[symbol, b]
+            alpha[node, b] = joint
+            total += joint
+        scale[node] = before + work.emission_scale[symbol]
         if total < SMALL:
             scale[node] += math.log(total)
             for b in range(states if total > 0 else 0):

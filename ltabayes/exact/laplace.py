@@ -1,8 +1,9 @@
 """A Gaussian approximation to the posterior at a mode, and the coordinates that make it good.
 
-Small probabilities have skewed, gamma-like posteriors, and the cube root of a gamma variable is
-close to normal (Wilson and Hilferty 1931). So a simplex is charted by the cube roots of all its
-entries but the largest, which takes up the balance.
+A simplex is charted by all its entries but the largest, which takes up the balance. Probabilities
+near 0 have skewed, gamma-like posteriors, and the cube root of a gamma variable is close to normal
+(Wilson and Hilferty 1931), so the mode is found and measured in cube roots. But the likelihood's
+ridges are straight in the probabilities themselves, so `straighten` undoes the root where it can.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,9 @@ from ltabayes.exact.em import Objective
 from ltabayes.exact.layout import Layout
 from ltabayes.exact.tilts import fill_slopes
 
-CUBE_ROOT, PLAIN, LOG = 0, 1, 2
+LOG = 0
+CLEAR_OF_ZERO = {1: 1.5, 2: 1.0}
+"""A probability gets this power if its mode is this many standard deviations above 0."""
 MAX_COORDINATES = 400
 """Past this a dense approximation costs more than it gives."""
 
@@ -24,15 +27,16 @@ class Chart(NamedTuple):
 
     Attributes
     ----------
-    position, kind : int arrays (coordinate,)
-        Each coordinate is this transform of this entry.
-    balance : int array (coordinate,)
-        The entry that keeps a known sum as the coordinate changes, or -1.
+    position, power : int arrays (coordinate,)
+        The entry at `position` is z to this power, or exp(z) if the power is `LOG`.
+    balance, total : int arrays (coordinate,)
+        The entry that keeps a known `total` as the coordinate changes, or -1.
     """
 
     position: np.ndarray
-    kind: np.ndarray
+    power: np.ndarray
     balance: np.ndarray
+    total: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,27 +51,28 @@ class Gaussian:
 def build_chart(layout: Layout, theta: np.ndarray) -> Chart:
     """The chart that suits the neighbourhood of `theta`."""
     prior = layout.prior
-    balance, kind = np.full(layout.size, -1), np.full(layout.size, PLAIN)
+    balance, power = np.full(layout.size, -1), np.full(layout.size, 1)
     for start, end in zip(prior.simplexes, prior.simplexes[1:], strict=False):
-        balance[start:end], kind[start:end] = start + theta[start:end].argmax(), CUBE_ROOT
+        balance[start:end], power[start:end] = start + theta[start:end].argmax(), 3
     balance[layout.zero_sums] = layout.zero_sums[:, -1:]
-    kind[prior.gaussians[:, 1]] = LOG
-    varies = (prior.concentration > 0) | (prior.precision > 0) | (kind == LOG)
+    power[prior.gaussians[:, 1]] = LOG
+    varies = (prior.concentration > 0) | (prior.precision > 0) | (power == LOG)
     position = np.flatnonzero(varies & (balance != np.arange(layout.size)))
-    return Chart(position, kind[position], balance[position])
+    return Chart(position, power[position], balance[position], 1 * (power[position] == 3))
 
 
 def to_coordinates(chart: Chart, theta: np.ndarray) -> np.ndarray:
     """z from `theta`, keeping any leading axes."""
     z = theta[..., chart.position]
-    np.cbrt(z, out=z, where=chart.kind == CUBE_ROOT)
-    return np.log(z, out=z, where=chart.kind == LOG)
+    np.sqrt(z, out=z, where=chart.power == 2)
+    np.cbrt(z, out=z, where=chart.power == 3)
+    return np.log(z, out=z, where=chart.power == LOG)
 
 
 def _stretch(chart: Chart, theta: np.ndarray) -> np.ndarray:
     """d theta / d z."""
-    entry = theta[chart.position]
-    return np.choose(chart.kind, [3 * np.cbrt(entry) ** 2, 1.0, entry])
+    z = to_coordinates(chart, theta)
+    return np.choose(chart.power, [theta[chart.position], 1.0, 2 * z, 3 * z**2])
 
 
 def gradient(objective: Objective, chart: Chart, theta: np.ndarray) -> np.ndarray:
@@ -92,7 +97,7 @@ def approximate(objective: Objective, mode: np.ndarray) -> Gaussian | None:
     if not 0 < len(chart.position) <= MAX_COORDINATES:
         return None
     scale = np.where(
-        chart.kind == PLAIN,
+        chart.power == 1,
         (objective.penalty.precision[chart.position] + 1e-300) ** -0.5,
         mode[chart.position],
     )
@@ -116,5 +121,19 @@ def log_volume(gaussian: Gaussian, mode: np.ndarray) -> float:
     """What turns the objective's value at a mode into that mode's log mass, up to a constant."""
     chart = gaussian.chart
     # The objective takes the cube roots of the balancing entries too, and the chart does not.
-    balancing = mode[np.unique(chart.balance[chart.kind == CUBE_ROOT])]
+    balancing = mode[np.unique(chart.balance[chart.total == 1])]
     return float(np.linalg.slogdet(gaussian.covariance)[1] / 2 - np.log(balancing).sum() * 2 / 3)
+
+
+def straighten(gaussian: Gaussian, mode: np.ndarray) -> Gaussian:
+    """The same approximation, with a lower power for each probability that is clear of 0."""
+    chart = gaussian.chart
+    clearance = gaussian.mean / (3 * np.sqrt(gaussian.covariance.diagonal()))
+    power = chart.power.copy()
+    for lower, needed in sorted(CLEAR_OF_ZERO.items(), reverse=True):
+        power[(chart.power == 3) & (clearance > needed)] = lower
+    straight = chart._replace(power=power)
+    scale = _stretch(chart, mode) / _stretch(straight, mode)
+    return Gaussian(
+        straight, to_coordinates(straight, mode), gaussian.covariance * np.outer(scale, scale)
+    )

@@ -1,11 +1,12 @@
 """The posterior's main mode and its rivals, and starting points around them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ltabayes.exact.em import Objective, posterior_objective, run_em
-from ltabayes.exact.laplace import Gaussian, approximate, log_volume
+from ltabayes.exact.laplace import Gaussian, approximate, log_volume, straighten
 from ltabayes.exact.search import LONG_CYCLES, Peak, disperse, find_peaks
 from ltabayes.exact.trellis import Trellis
 
@@ -23,6 +24,11 @@ class Mode:
     peak: Peak
     gaussian: Gaussian | None
     mass: float
+
+    @cached_property
+    def shape(self) -> Gaussian | None:
+        """The approximation in the coordinates that suit it best."""
+        return self.gaussian and straighten(self.gaussian, self.peak.theta)
 
 
 def find_modes(trellis: Trellis, rng: np.random.Generator) -> list[Mode]:

@@ -22,7 +22,8 @@ def describe(model: LTA) -> str:
     """The text that printing a model shows."""
     panel = model.panel
     lines = [
-        f"LTA with {counted(model.states, 'state')}: {counted(panel.n_people, 'person', 'people')}, "
+        f"LTA with {counted(model.states, 'state')}: "
+        f"{counted(panel.n_people, 'person', 'people')}, "
         f"{counted(panel.n_waves, 'wave')}, {counted(len(panel.item_names), 'item')}, "
         f"{counted(model.n_parameters, 'free parameter')}",
         *(f"  {block:<15} {text}" for block, text in blocks(model).items()),

@@ -13,7 +13,7 @@ from panels import blank_panel, simulated_model
 from scipy import stats
 
 import ltabayes as lta
-from ltabayes.comparisons import sampling
+from ltabayes.comparisons import stopping
 
 short = pytest.mark.filterwarnings("ignore::ltabayes.ConvergenceWarning")
 
@@ -80,7 +80,7 @@ def test_running_out_of_budget_is_said_plainly(model):
 @short
 def test_a_long_run_is_thinned_evenly_to_bound_its_memory(model, monkeypatch):
     whole = lta.sample(model, draws=1000, metropolis=False, seed=1).posterior["pi"]
-    monkeypatch.setattr(sampling, "MOST_NUMBERS", 1)
+    monkeypatch.setattr(stopping, "MOST_NUMBERS", 1)
     thinned = lta.sample(model, ess=300, budget=1000, metropolis=False, seed=1)
     kept, iterations = thinned.posterior.sizes["draw"], thinned.attrs["iterations"]
     assert kept <= 300 < iterations

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 import ltabayes as lta
 from ltabayes.exact.em import posterior_objective
-from ltabayes.exact.laplace import CUBE_ROOT, LOG, build_chart, gradient
+from ltabayes.exact.laplace import LOG, build_chart, gradient
 from ltabayes.exact.trellis import build_trellis
 from ltabayes.spec.order import level_gaps
 
@@ -63,10 +63,10 @@ def test_the_gradient_matches_finite_differences(variant):
     trellis = build_trellis(model)
     objective, theta = posterior_objective(trellis), trellis.layout.pack(truth)
     chart, slopes = build_chart(trellis.layout, theta), []
-    for at, kind, balance in zip(*chart, strict=True):
+    for at, power, balance, _ in zip(*chart, strict=True):
         step = np.zeros(len(theta) + 1)
         step[at], step[balance] = 1e-6, -1e-6
-        stretch = {CUBE_ROOT: 3 * abs(theta[at]) ** (2 / 3), LOG: theta[at]}.get(kind, 1)
+        stretch = {3: 3 * abs(theta[at]) ** (2 / 3), LOG: theta[at]}.get(power, 1)
         slopes.append(
             (objective(theta + step[:-1]) - objective(theta - step[:-1])) / 2e-6 * stretch
         )

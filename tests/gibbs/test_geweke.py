@@ -32,6 +32,8 @@ def fixed_proposal(model, stride, steps):
     layout, rng = build_layout(model), np.random.default_rng(0)
     theta = np.array([layout.pack(draw_prior(model, rng)) for _ in range(200)])
     chart = build_chart(layout, theta.mean(axis=0))
+    mixed = np.where(chart.total, 3 - np.arange(len(chart.power)) % 3, chart.power)
+    chart = chart._replace(power=mixed)  # every power that a probability can have
     z = to_coordinates(chart, theta)
     return Tuning(Gaussian(chart, z.mean(axis=0), np.diag(z.var(axis=0) / 2)), stride, steps)
 
