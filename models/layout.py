@@ -81,7 +81,9 @@ def lay_out(model: LTA, padded: bool = False) -> Layout:
         step = 2 ** max(needed.bit_length() - 4, 2)
         return int(most) if small else step * math.ceil(needed / step)
 
-    n_histories = room(len(histories), 64 * math.ceil(people / 64))
+    # Over a few waves, spare histories cost little beside the fixed cost of a gradient.
+    block = 64 if model.panel.n_waves <= 10 else 1
+    n_histories = room(len(histories), block * math.ceil(people / block))
     rows = np.resize(histories.rows, n_histories)
     frequency = np.pad(histories.frequency.astype(float), (0, n_histories - len(histories)))
     layout = Layout(frequency=frequency, by_wave=model.transitions == "by_wave")

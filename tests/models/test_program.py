@@ -10,6 +10,7 @@ from panels import VARIANTS, blank_model, blank_panel, simulated_model
 from ltabayes import LTA, pymc_model
 from ltabayes.data.panel import Item
 from ltabayes.models import program
+from ltabayes.models.layout import lay_out
 from ltabayes.models.program import INTERPRETED, Posterior
 
 
@@ -107,3 +108,8 @@ def test_replicates_share_one_program_but_not_their_data(variant, monkeypatch):
     posteriors = [first, *(Posterior(model, "jax") for model in models[1:])]
     point = np.zeros(models[0].n_parameters)
     assert len({posterior.density(point)[0] for posterior in posteriors}) == 3
+
+
+def test_one_long_series_is_not_padded_with_other_people():
+    model = LTA(blank_panel(1, waves=400, levels=(), measures=1), states=2)
+    assert lay_out(model, padded=True).symbols.shape == (400, 1)
