@@ -82,8 +82,8 @@ def lay_out(model: LTA, padded: bool = False) -> Layout:
         return int(most) if small else step * math.ceil(needed / step)
 
     # Over a few waves, spare histories cost little beside the fixed cost of a gradient.
-    block = 64 if model.panel.n_waves <= 10 else 1
-    n_histories = room(len(histories), block * math.ceil(people / block))
+    unit = 64 if model.panel.n_waves <= 10 else 1
+    n_histories = room(len(histories), unit * math.ceil(people / unit))
     rows = np.resize(histories.rows, n_histories)
     frequency = np.pad(histories.frequency.astype(float), (0, n_histories - len(histories)))
     layout = Layout(frequency=frequency, by_wave=model.transitions == "by_wave")
