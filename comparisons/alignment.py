@@ -40,7 +40,7 @@ def _match(features: np.ndarray, patterns: np.ndarray) -> np.ndarray:
     flat = features.reshape(n_draws * states, -1)
     squares = flat**2
     mean, weight = features[-1], np.ones_like(features[-1])
-    order = np.empty(0)
+    order = np.empty(0, dtype=int)
     for done in range(ROUNDS):
         cost = squares @ weight.T - 2 * flat @ (weight * mean).T + (weight * mean**2).sum(axis=1)
         previous, order = order, cheapest_orders(cost.reshape(-1, states, states).mT, patterns)

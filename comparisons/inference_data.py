@@ -41,7 +41,7 @@ def build_fit(
         data = xr.Dataset({name: entry for name, entry in arrays.items() if entry[1].size})
         return data.assign_coords({dim: coords[str(dim)] for dim in data.dims if dim in coords})
 
-    groups = {
+    groups: dict[str, Any] = {
         "posterior": {n: ((*sample_dims, *v.dims), values[n]) for n, v in model.variables.items()},
         "sample_stats": {name: (sample_dims, array) for name, array in stats.items()},
         "observed_data": {
@@ -85,7 +85,7 @@ def model_of(fit: xr.DataTree) -> LTA:
             f"This {type(fit).__name__} is not a fit. Fits come from sample, load and from_draws."
         )
     described = json.loads(fit.attrs["model"])
-    observed, constant = fit["observed_data"], fit["constant_data"]
+    observed, constant = (fit[group].to_dataset() for group in ("observed_data", "constant_data"))
     nothing = np.empty((constant.sizes["row"], len(described["waves"]), 0))
     panel = Panel(
         answers=np.asarray(observed.get("answers", nothing), dtype=np.int16),

@@ -4,7 +4,7 @@ import secrets
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import xarray as xr
@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 from ltabayes.comparisons.alignment import align
 from ltabayes.comparisons.convergence import (
     ConvergenceWarning,
-    diagnose,
     judge,
 )
 from ltabayes.comparisons.engines import Init, Settings, start_chains
@@ -123,12 +122,17 @@ def sample(
             note = f"Interrupted after {run.iterations:,} draws per chain."
             attrs |= {"status": "interrupted", "warning": note}
         else:
-            diagnostics = run.diagnostics or diagnose(model, values)
-            attrs |= judge(trellis, modes, values, diagnostics, goal.ess)
-            if attrs["status"] == "not converged" and not goal.fixed:
-                attrs["warning"] += f" Sampling stopped {run.reason}."
-            if "total_log_likelihood" not in stats:
-                stats = stats | {"total_log_likelihood": total_log_likelihood(trellis, values)}
+            attrs: dict[str, Any] = {"engine": engine, "seed": seed, "iterations": run.iterations}
+        note = f"Interrupted after {run.iterations:,} draws per chain."
+        attrs |= {"status": "interrupted", "warning": note}
+        stats = run.raw.stats
+        with suppress(KeyboardInterrupt):  # even this late, Ctrl-C keeps the draws
+            if run.diagnostics and not run.raw.interrupted:
+                if "total_log_likelihood" not in stats:
+                    stats = stats | {"total_log_likelihood": total_log_likelihood(trellis, values)}
+                attrs |= judge(trellis, modes, values, run.diagnostics, goal.ess)
+        if attrs["status"] == "not converged" and not goal.fixed:
+            attrs["warning"] += f" Sampling stopped {run.reason}."
         compile_seconds = max(sum(compiling), running.compile_seconds)
         attrs["seconds"] = max(time.perf_counter() - started - compile_seconds, 1e-3)
         attrs["compile_seconds"] = compile_seconds
@@ -136,7 +140,7 @@ def sample(
     fit = build_fit(model, values if aligned else run.raw.values, stats, attrs)
     if log_likelihood is None:
         small = chains * len(run.raw) * model.panel.n_people <= SMALL_LOG_LIKELIHOOD
-        log_likelihood = small and not run.raw.interrupted
+        log_likelihood = small and attrs["status"] != "interrupted"
     if attrs["warning"]:
         warnings.warn(f"{engine}: {attrs['warning']}", ConvergenceWarning, stacklevel=2)
     return with_log_likelihood(fit) if log_likelihood else fit

@@ -1,6 +1,8 @@
 """How the numerical kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -17,6 +19,13 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It is cached on disk, and frees other threads."""
+    # numba notices a change to the kernel's own file only, and would run stale code after a change
+    # to anything that it calls. So the name under which it is cached sums up those files too.
+    folders = {Path(__file__).parent, Path(function.__code__.co_filename).parent}
+    sources = b"".join(
+        file.read_bytes() for at in sorted(folders) for file in sorted(at.glob("*.py"))
+    )
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 

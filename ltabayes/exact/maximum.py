@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from ltabayes.data.panel import Panel
 from ltabayes.exact.em import NARROWEST, likelihood_objective, run_em
 from ltabayes.exact.search import Peak, find_peaks
 from ltabayes.exact.trellis import build_trellis
@@ -22,7 +23,7 @@ class MaximumLikelihood:
     Attributes
     ----------
     log_likelihood, bic : float
-        BIC is -2 · log-likelihood + parameters · log(people).
+        BIC is -2 · log-likelihood + parameters · log(people); one person's series counts waves.
     n_parameters : int
     estimates : xarray.Dataset
         The model's variables, labelled and numbered as in a posterior.
@@ -80,7 +81,13 @@ def maximum_likelihood(
     return MaximumLikelihood(
         log_likelihood=best,
         n_parameters=model.n_parameters,
-        bic=-2 * best + model.n_parameters * float(np.log(model.panel.n_people)),
+        bic=-2 * best + model.n_parameters * float(np.log(_sample_size(model.panel))),
         estimates=estimates.assign_coords({dim: model.coords[str(dim)] for dim in estimates.dims}),
         maxima=(best, *(float(peak.value) for peak in peaks[1:])),
     )
+
+
+def _sample_size(panel: Panel) -> int:
+    """The people who answered. For one person that would make parameters free, so count waves."""
+    people = int(panel.frequency[panel.last_wave >= 0].sum())
+    return people if people > 1 else max(int(panel.last_wave.max()) + 1, 1)

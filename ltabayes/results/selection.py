@@ -237,17 +237,15 @@ def _assess(fit: xr.DataTree, seed: int | None) -> tuple[dict[str, Any], np.ndar
     model = model_of(fit)
     values, panel = values_of(fit, model), model.panel
     best = maximum_likelihood(model, seed=seed)
-    bic, terms, effective, unreliable = best.bic, np.full(1, np.nan), np.nan, 0
+    terms, effective, unreliable = np.full(1, np.nan), np.nan, 0
     if panel.frequency[panel.last_wave >= 0].sum() > 1:
         result = cross_validate(model, values)
         terms, effective = result.elpd_i.to_numpy(), result.p
         unreliable = int((result.pareto_k > result.good_k).sum())
-    else:  # log(people) would be 0, and no parameter would cost anything
-        bic = -2 * best.log_likelihood + best.n_parameters * np.log(panel.last_wave.max() + 1)
     row = {
         "log_likelihood": best.log_likelihood,
         "parameters": best.n_parameters,
-        "bic": bic,
+        "bic": best.bic,
         "elpd_loo": terms.sum(),
         "elpd_diff": np.nan,
         "dse": np.nan,

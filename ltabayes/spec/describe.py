@@ -114,7 +114,7 @@ def _why_unidentified(model: LTA) -> str:
     if panel.continuous or model.initial_covariates or model.transition_covariates:
         return ""  # counting patterns says nothing once answers or covariates are real numbers
     levels = np.array([len(item.levels) for item in panel.items])
-    patterns = math.exp(min((asked * np.log(levels)).sum(), 40))
+    patterns = math.exp(min(float((asked * np.log(levels)).sum()), 40))
     information = (round(patterns) - 1) * max(len(model.coords["group"]), 1)
     if model.n_parameters > information:
         return (

@@ -1,5 +1,7 @@
 """Choosing among the permitted relabellings, and the conventional numbering of states."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -31,7 +33,7 @@ def state_features(
 ) -> np.ndarray:
     """What tells states apart, on comparable scales: (draw, slot, state, feature)."""
     scales = np.array([sd for _, sd in model.design.scaling["measure"].values()])
-    scaled = {
+    scaled: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "delta": np.sqrt,
         "mu": lambda mu: (
             (mu - model.prior["mu"].mean.reshape(-1, len(scales)).mean(0)) / scales / 2

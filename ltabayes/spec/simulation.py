@@ -121,7 +121,11 @@ def _implied_model(variables: dict[str, Any], people: Any, waves: Any) -> LTA:
     people, waves = whole_number("people", people), whole_number("waves", waves, most=MAX_WAVES)
     given = {name: as_numbers(name, value) for name, value in variables.items()}
     delta, mu = given.get("delta", np.empty((0, 0, 0))), given.get("mu", np.empty((0, 0)))
-    if np.ndim(given.get("pi")) != 1 or (delta.ndim, mu.ndim) != (3, 2) or not delta.size + mu.size:
+    if (
+        np.ndim(given.get("pi", 0)) != 1
+        or (delta.ndim, mu.ndim) != (3, 2)
+        or not delta.size + mu.size
+    ):
         raise InputError(
             "simulate needs pi as (state), and delta as (state, item, level) or mu and sigma as "
             "(state, measure)."
@@ -144,7 +148,7 @@ def _implied_model(variables: dict[str, Any], people: Any, waves: Any) -> LTA:
     return LTA(
         panel,
         len(given["pi"]),
-        transitions="by_wave" if np.ndim(given.get("tau")) == 3 else "constant",
+        transitions="by_wave" if np.ndim(given.get("tau", 0)) == 3 else "constant",
         stayers="stayer_share" in given,
         random_intercept="loading" in given,
     )

@@ -176,4 +176,4 @@ def with_dims(model: LTA, values: Values, name: str, dims: tuple[str, ...]) -> n
     """A variable with an axis of length 1 for each of `dims` that it does not have."""
     own = model.variables[name].dims
     absent = [position - len(dims) for position, dim in enumerate(dims) if dim not in own]
-    return np.expand_dims(values[name], absent)
+    return np.expand_dims(values[name], tuple(absent))
