@@ -43,7 +43,7 @@ def plot_transitions(
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
     model = model_of(fit)
-    parts, notes = drawing.facets(table, "group", "move")
+    parts, notes = _matrices(table)
     names = [state_label(state) for state in model.coords["state"]]
     cell = min(max(0.85, 2.2 / model.states), 14 / model.states)
     rows = [wrapped(name, 20, 3) for name in names]
@@ -57,6 +57,14 @@ def plot_transitions(
     notes += [f"Posterior means and {100 * prob:g}% intervals.", *table.attrs["notes"]]
     notes += ["Hatched moves are forbidden."] * (not model.allowed.all())
     return page.finish(title, table, notes, parts)
+
+
+def _matrices(table: pd.DataFrame) -> tuple[dict[Any, pd.DataFrame], list[str]]:
+    """A panel's worth of `transitions` for each group, move and listed covariate value."""
+    outer = list(table.index.names[:-2])
+    for name in set(outer) - {"group", "move"}:
+        table = table.rename({v: f"{name} = {v}" for v in table.index.unique(name)}, level=name)
+    return drawing.facets(table, *outer)
 
 
 def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray) -> None:
@@ -110,7 +118,7 @@ def plot_diagram(
     table, title = transitions(fit, at), "Who stays and who moves"
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
-    parts, notes = drawing.facets(table, "group", "move")
+    parts, notes = _matrices(table)
     names = [wrapped(state_label(s), 16, 3) for s in drawing.labels_of(table, "from_state")]
     least = _threshold(table, len(names)) if least is None else least
     angles = -np.pi * (0.5 + (1 + 2 * np.arange(len(names))) / len(names))  # clockwise

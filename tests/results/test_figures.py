@@ -210,3 +210,10 @@ def test_a_large_model_keeps_its_labels_apart_and_on_the_page():
             assert all(box.count_overlaps(boxes) == 1 for box in boxes)
         drawn = figure.get_tightbbox()
         assert (drawn.min > -0.02).all() and (drawn.max < figure.get_size_inches() + 0.02).all()
+
+
+@pytest.mark.parametrize("plot", [lta.plot_transitions, lta.plot_diagram])
+def test_a_list_of_covariate_values_gives_a_named_panel_for_each(plot):
+    fit = known_fit("covariates", 100)[2]
+    titles = [ax.get_title() for ax in plot(fit, at={"stress": [-1, 2]}).axes]
+    assert titles == ["stress = -1", "stress = 2"]
