@@ -117,12 +117,6 @@ def sample(
             run = run_to_goal(running, model, goal, show)
         values = align(model, run.raw.values) if run.aligned is None else run.aligned
         attrs: dict[str, Any] = {"engine": engine, "seed": seed, "iterations": run.iterations}
-        stats = run.raw.stats
-        if run.raw.interrupted:
-            note = f"Interrupted after {run.iterations:,} draws per chain."
-            attrs |= {"status": "interrupted", "warning": note}
-        else:
-            attrs: dict[str, Any] = {"engine": engine, "seed": seed, "iterations": run.iterations}
         note = f"Interrupted after {run.iterations:,} draws per chain."
         attrs |= {"status": "interrupted", "warning": note}
         stats = run.raw.stats
