@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import cmdstanpy
-import numpy as np
 
 from ltabayes import LTA
 from ltabayes.data.histories import distinct_rows
@@ -76,14 +75,20 @@ def stan_draws(
     folder: Path = BUILD,
     **options: Any,
 ) -> StanRun:
-    """Run four chains. `options` go to CmdStanPy's ``sample``: seed, metric, iter_sampling ..."""
+    """Run a chain from each start, or four. `options` go to CmdStanPy's ``sample``."""
     compiled, shape = compile_program(program, folder), (model.states, len(model.panel.items), -1)
     inits: Any = starts and [
         {"initial": start["pi"], "tau": start["tau"], "delta": start["delta"].reshape(shape)}
         for start in starts
     ]
     before = cpu_time()
-    run = compiled.sample(stan_data(model), chains=4, inits=inits, show_progress=False, **options)
+    run = compiled.sample(
+        stan_data(model),
+        chains=len(starts) if starts else 4,
+        inits=inits,
+        show_progress=False,
+        **options,
+    )
     seconds = cpu_time() - before
     names = {"pi": "initial", "tau": "tau", "delta": "delta"}
     draws = run.draws_xr(list(names.values()))

@@ -80,7 +80,7 @@ def test_running_out_of_budget_is_said_plainly(model):
 @short
 def test_a_long_run_is_thinned_evenly_to_bound_its_memory(model, monkeypatch):
     whole = lta.sample(model, draws=1000, metropolis=False, seed=1).posterior["pi"]
-    monkeypatch.setattr(stopping, "MOST_NUMBERS", 1)
+    monkeypatch.setattr(stopping, "MOST_NUMBERS", 20_000)
     thinned = lta.sample(model, ess=300, budget=1000, metropolis=False, seed=1)
     kept, iterations = thinned.posterior.sizes["draw"], thinned.attrs["iterations"]
     assert kept <= 300 < iterations
