@@ -4,7 +4,6 @@ nutpie runs a chain from start to end on a thread of its own. Waiting inside its
 the chains share a few cores evenly and rest between requests, and changes none of their draws.
 """
 
-import math
 import threading
 import time
 from collections import deque
@@ -88,8 +87,8 @@ class Chain:
         self.stored = REST
         """The draws whose statistics nutpie has stored: all but the newest."""
         self._density, self._start, self._tune, self._turns = density, start, tune, turns
-        self._draws: deque[tuple[np.ndarray, bool]] = deque()
-        self._has_core, self._turn_ends, self._outside = False, 0.0, False
+        self._draws: deque[np.ndarray] = deque()
+        self._has_core, self._turn_ends = False, 0.0
         self._error: Exception | None = None
         compiled = from_pyfunc(
             len(start),
@@ -125,37 +124,32 @@ class Chain:
     def _evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         if not (self._turns.closed or self._error):
             try:
-                result = self._density(point)
-                self._outside = result[0] == -math.inf
-                return result
+                return self._density(point)
             except Exception as error:  # nutpie would panic, so `check` raises it instead
                 self._error = error
         return -float(np.abs(point).sum()), -np.sign(point)  # anything cheap, until it is cancelled
 
     def _record(self, point: np.ndarray) -> dict[str, np.ndarray]:
         if self.stored + 1 >= self._tune:
-            self._draws.append((point.copy(), self._outside))
+            self._draws.append(point.copy())
         self.stored += 1
         if self.stored >= self._turns.goal or time.monotonic() > self._turn_ends:
             self._queue()
         return {}
 
     def take(self, first: int, count: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The oldest `count` points not yet taken, which begin at draw `first`, and their stats.
-
-        "reached_wall" marks the divergences that ended where the density is exactly 0.
-        """
+        """The oldest `count` points not yet taken, which begin at draw `first`, and stats."""
         if not count:
             empty = {name: np.empty(0, dtype) for name, (_, dtype) in STATS.items()}
-            return np.empty((0, len(self._start))), empty | {"reached_wall": np.empty(0, bool)}
-        points, outside = zip(*(self._draws.popleft() for _ in range(count)), strict=True)
+            return np.empty((0, len(self._start))), empty
+        points = [self._draws.popleft() for _ in range(count)]
         _, (table,) = self._sampler.inspect().get_arrow_trace()
         table = table.slice(first, count)
         stats = {
             name: table.column(column).to_numpy().astype(dtype)
             for name, (column, dtype) in STATS.items()
         }
-        return np.array(points), stats | {"reached_wall": stats["diverging"] & outside}
+        return np.array(points), stats
 
     def check(self) -> None:
         """Raise the error that stopped the chain, if one has."""

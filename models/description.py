@@ -24,10 +24,13 @@ class Order:
         What `delta` and `mu` add to a state's mean level.
     rises : (state, gap)
         From the states' mean levels to the rise from each rank to the next.
+    depth : (), optional
+        Of a cushion in place of the wall; see `ltabayes.models.order`.
     """
 
     weights: dict[str, Array]
     rises: Array
+    depth: Array | None
 
     def gaps(self, values: dict[str, Array]) -> Array:
         """The rise from each rank to the next, ([wave or group], gap)."""
@@ -35,7 +38,9 @@ class Order:
         return levels @ self.rises
 
     def wall(self, values: dict[str, Tensor]) -> Tensor:
-        """0 where the states are in order, and minus infinity elsewhere."""
+        """0 where the states are in order, and elsewhere minus infinity or the cushion."""
+        if self.depth is not None:
+            return -((pt.minimum(self.gaps(values), 0) / self.depth) ** 2).sum() / 2
         return pt.switch((self.gaps(values) > 0).all(), 0.0, -np.inf)
 
 
@@ -48,11 +53,12 @@ class Description:
     data: Layout
 
 
-def describe(model: LTA, padded: bool = False) -> Description:
+def describe(model: LTA, padded: bool = False, cushion: float | None = None) -> Description:
     """The arrays of a model."""
     order = None
     if len(model.ranking) > 1:
-        order = Order(level_weights(model), np.diff(np.eye(model.states)[:, model.ranking]))
+        rises = np.diff(np.eye(model.states)[:, model.ranking])
+        order = Order(level_weights(model), rises, None if cushion is None else np.array(cushion))
     return Description(build_priors(model), order, lay_out(model, padded))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ltabayes.data.errors import InputError
 from ltabayes.models.chain import REST, Chain, Turns
+from ltabayes.models.order import MOST_DRAWS_PER_KEPT, InOrder, cushion_depth
 from ltabayes.models.program import BACKENDS, Posterior
 from ltabayes.spec.draws import Draws
 from ltabayes.spec.model import LTA
@@ -67,18 +68,23 @@ class NutsChains:
         one_of("backend", self.backend, BACKENDS)
         self.tune = TUNE if tune is None else tune
         began = time.perf_counter()
-        self._posterior = posterior = Posterior(model, self.backend)
+        posterior = Posterior(model, self.backend, cushion=math.inf)
         points = [posterior.unconstrain(start) for start in starts]
         # Both backends finish compiling at their first call.
         densities = [posterior.density(point)[0] for point in points]
         self.compile_seconds = time.perf_counter() - began
-        for number, density in enumerate(densities, start=1):
-            if not math.isfinite(density):
+        order, self._in_order = posterior.order, None
+        for number, (start, density) in enumerate(zip(starts, densities, strict=True), start=1):
+            if not math.isfinite(density) or (order and (order.gaps(start) <= 0).any()):
                 raise InputError(
                     f"Chain {number} starts where the posterior is 0. Give it finite values, with "
                     "the states in order if the model ranks them."
                 )
-        self._budget, self._taken, self._ordered = budget, 0, bool(model.ordered)
+        if order:
+            depth = cushion_depth(order, posterior, points, model.panel.n_people)
+            posterior = Posterior(model, self.backend, cushion=depth)
+            self._in_order, budget = InOrder(order), budget * MOST_DRAWS_PER_KEPT
+        self._posterior, self._budget, self._taken = posterior, budget, 0
         self._turns = Turns(cores)
         self._chains: list[Chain] = []
         self._close = weakref.finalize(self, _stop, self._turns, self._chains)
@@ -92,6 +98,11 @@ class NutsChains:
         A few times a second, `report` gets the number made so far in this call, over all chains.
         Ctrl-C ends the call at once, with the draws that every chain has reached.
         """
+        if self._in_order:
+            return self._in_order.advance(self._advance, draws, report)
+        return self._advance(draws, report)
+
+    def _advance(self, draws: int, report: Callable[[int], None]) -> Draws:
         if not self._close.alive or self._taken + draws > self._budget:
             raise RuntimeError(f"These chains are closed, or past their {self._budget} draws.")
         first, interrupted = self.tune + self._taken, False
@@ -117,10 +128,6 @@ class NutsChains:
         values = self._posterior.constrain(np.concatenate(points))
         shape = (len(points), count)
         joined = {name: np.stack([chain[name] for chain in stats]) for name in stats[0]}
-        at_wall = joined.pop("reached_wall")
-        if self._ordered:
-            # A trajectory that stops at the edge of an ordered prior is no integration error.
-            joined |= {"diverging": joined["diverging"] & ~at_wall, "reached_wall": at_wall}
         return Draws(
             {name: array.reshape(*shape, *array.shape[1:]) for name, array in values.items()},
             joined,

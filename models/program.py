@@ -41,8 +41,9 @@ class Program:
 class Posterior:
     """One model's posterior on the unconstrained scale."""
 
-    def __init__(self, model: LTA, backend: str) -> None:
-        description = describe(model, padded=backend == "jax")
+    def __init__(self, model: LTA, backend: str, cushion: float | None = None) -> None:
+        description = describe(model, padded=backend == "jax", cushion=cushion)
+        self.order = description.order
         self._arrays: list[np.ndarray] = []
         map_arrays(lambda array: self._arrays.append(np.array(array, order="C")), description)
         self._names = list(model.variables)
