@@ -9,11 +9,12 @@ import numpy as np
 from ltabayes.exact.modes import Mode
 from ltabayes.exact.trellis import Trellis
 from ltabayes.gibbs.sweep import Record, run_sweeps
-from ltabayes.gibbs.tuning import Tuning, retune, windows
+from ltabayes.gibbs.tuning import MOST_STEPS, PLAIN_RIVAL, Tuning, mixes_better, retune, windows
 from ltabayes.spec.draws import Draws
 
 WARM_UP = (80, 1_280)
 """The least and most sweeps. It ends sooner the better the chains mix."""
+TRIAL = 200
 ROUND_SECONDS = 0.25
 """How often the chains pause for the progress bar and Ctrl-C. The draws do not depend on it."""
 
@@ -29,16 +30,17 @@ class Chain:
     def __init__(
         self, trellis: Trellis, theta: np.ndarray, tuning: Tuning, rng: np.random.Generator
     ) -> None:
-        self.trellis, self.rng, self.proposal = trellis, rng, tuning.proposal
+        self.trellis, self.rng, self.tuning = trellis, rng, tuning
         self.work = trellis.new_work()
         self.theta = self.work.table[: len(theta)]
         self.theta[:] = theta
 
     def run(self, record: Record) -> None:
-        """Sweep once for each row of `record`."""
+        """Make a draw for each row of `record`."""
         tree, blocks, prior = self.trellis.tree, self.trellis.blocks, self.trellis.layout.prior
-        white = np.empty((2, len(self.proposal.mean)))
-        run_sweeps(tree, blocks, prior, self.proposal, self.work, white, self.rng, record)
+        proposal, sweeps = self.tuning.proposal, self.tuning.sweeps
+        white = np.empty((2, len(proposal.mean)))
+        run_sweeps(tree, blocks, prior, proposal, self.work, white, self.rng, record, sweeps)
 
 
 class GibbsChains:
@@ -61,10 +63,12 @@ class GibbsChains:
         tune: int | None = None,
         cores: int = 1,
     ) -> None:
-        self._layout, self._homes = trellis.layout, homes
-        self._tunings = {home: Tuning(home.shape if home else None) for home in homes}
+        self._layout = trellis.layout
+        self._members = {home: [i for i, own in enumerate(homes) if own is home] for home in homes}
         self._chains = [
-            Chain(trellis, theta, self._tunings[home], np.random.default_rng(child))
+            Chain(
+                trellis, theta, Tuning(home.shape if home else None), np.random.default_rng(child)
+            )
             for theta, home, child in zip(starts, homes, seed.spawn(len(starts)), strict=True)
         ]
         self._least_warm_up, longest = WARM_UP if tune is None else (tune, tune)
@@ -87,7 +91,7 @@ class GibbsChains:
             pass  # the round under way is lost, and the earlier ones are returned
         theta, log_likelihood, acceptance = (array[:, :done] for array in record)
         stats = {"total_log_likelihood": log_likelihood}
-        if any(chain.proposal.steps for chain in self._chains):
+        if any(chain.tuning.gaussian for chain in self._chains):
             stats["acceptance_rate"] = acceptance
         return Draws(self._layout.unpack(theta), stats, interrupted=done < draws)
 
@@ -109,25 +113,38 @@ class GibbsChains:
     def _warm_up(self, tick: Callable[[], None]) -> None:
         so_far = np.empty((len(self._chains), 0, self._layout.size))
         while self._windows:
-            length, done = self._windows.pop(0), 0
-            record = blank_record(len(self._chains), length, size=self._layout.size)
-            while done < length:
-                done = self._run_round(record, done)
-                tick()
+            record = self._window(self._windows.pop(0), tick)
             so_far = np.hstack([so_far, record.theta])
-            settled = [self._retune(home, so_far, record.acceptance) for home in self._tunings]
+            settled = [self._retune(home, so_far, record.acceptance) for home in self._members]
             if all(settled) and so_far.shape[1] >= self._least_warm_up:
                 self._windows.clear()
+            if not self._windows and so_far.shape[1] >= TRIAL:
+                self._try_plain(record.theta, tick)
+
+    def _window(self, length: int, tick: Callable[[], None]) -> Record:
+        record, done = blank_record(len(self._chains), length, size=self._layout.size), 0
+        while done < length:
+            done = self._run_round(record, done)
+            tick()
+        return record
 
     def _retune(self, home: Mode | None, theta: np.ndarray, acceptance: np.ndarray) -> bool:
         """Refit the proposal of one mode's chains; return whether they are warm enough."""
         if home is None or home.shape is None:
             return False
-        members = [chain for chain, own in enumerate(self._homes) if own is home]
-        tuning, settled = retune(
-            self._tunings[home], home.shape, theta[members], acceptance[members]
-        )
-        self._tunings[home] = tuning
+        members = self._members[home]
+        before = self._chains[members[0]].tuning
+        tuning, settled = retune(before, home.shape, theta[members], acceptance[members])
         for member in members:
-            self._chains[member].proposal = tuning.proposal
+            self._chains[member].tuning = tuning
         return settled
+
+    def _try_plain(self, earlier: np.ndarray, tick: Callable[[], None]) -> None:
+        """Where no Gaussian fits, as with a spare state, plain sweeps may be the better buy."""
+        tunings = [chain.tuning for chain in self._chains]
+        if all(tuning.steps == MOST_STEPS and tuning.stride < 0.5 for tuning in tunings):
+            for chain in self._chains:
+                chain.tuning = PLAIN_RIVAL
+            if not mixes_better(self._window(TRIAL, tick).theta, earlier):
+                for chain, tuning in zip(self._chains, tunings, strict=True):
+                    chain.tuning = tuning

@@ -16,7 +16,7 @@ from ltabayes.gibbs.marginal import Proposal, log_prior, log_reference, propose,
 
 
 class Record(NamedTuple):
-    """What a run of sweeps writes down: a row for each sweep."""
+    """What a run of sweeps writes down: a row for each draw."""
 
     theta: np.ndarray
     log_likelihood: np.ndarray
@@ -33,12 +33,14 @@ def run_sweeps(
     white: np.ndarray,
     rng: np.random.Generator,
     record: Record,
+    sweeps_per_draw: int,
 ) -> None:
     """Fill `record`, continuing from the parameters at the head of `work.table`."""
-    for sweep in range(len(record.theta)):
+    for sweep in range(len(record.theta) * sweeps_per_draw):
+        draw = sweep // sweeps_per_draw
         # 1. Parameters given the answers, by Metropolis steps; this leaves them filtered forward.
-        record.log_likelihood[sweep], record.acceptance[sweep] = _marginal_steps(
-            tree, blocks, prior, proposal, work, white, rng, record.theta[sweep]
+        record.log_likelihood[draw], record.acceptance[draw] = _marginal_steps(
+            tree, blocks, prior, proposal, work, white, rng, record.theta[draw]
         )
         # 2. Trajectories given the parameters, by backward sampling.
         draw_counts(tree, work, rng)

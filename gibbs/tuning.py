@@ -1,6 +1,7 @@
 """Fitting the Metropolis proposal during warm-up. Nothing here depends on the clock."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,13 +20,16 @@ DRAWS_PER_COORDINATE = 25
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """A reference distribution, the stride sqrt(1 - correlation²), and the steps per sweep."""
+    """A reference distribution, the stride sqrt(1 - correlation²), the Metropolis steps in a
+    sweep, and the sweeps in a draw.
+    """
 
     gaussian: Gaussian | None
     stride: float = 0.8
     steps: int = 5
+    sweeps: int = 1
 
-    @property
+    @cached_property
     def proposal(self) -> Proposal:
         """The same as the kernel takes it. With no reference there are no steps."""
         if self.gaussian is None:
@@ -41,6 +45,17 @@ class Tuning:
             correlation=float(np.sqrt(1 - self.stride**2)),
             steps=self.steps,
         )
+
+
+PLAIN_RIVAL = Tuning(None, sweeps=6)
+"""Plain sweeps that cost about as much as one sweep with `MOST_STEPS` Metropolis steps."""
+
+
+def mixes_better(trial: np.ndarray, earlier: np.ndarray) -> bool:
+    """Whether a `trial` (chain, draw, theta) travels further in a few draws than `earlier` did."""
+    new, old = (((x[:, 5:] - x[:, :-5]) ** 2).mean(axis=(0, 1)) for x in (trial, earlier))
+    moving = (new > 0) & (old > 0)
+    return bool(np.log(new[moving] / old[moving]).sum() > 0)
 
 
 def windows(sweeps: int) -> list[int]:

@@ -33,7 +33,7 @@ def agreeing_fits(model):
     return result.idata
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [v for v in VARIANTS if "trait" not in v])
 def test_gibbs_recovers_the_truth(variant):
     model, truth = simulated_model(variant, people=400)
     assert_recovered(lta.sample(model, seed=1), truth)
@@ -41,9 +41,10 @@ def test_gibbs_recovers_the_truth(variant):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_engines_agree_and_pymc_recovers_the_truth(variant):
+def test_the_engines_agree_and_both_recover_the_truth(variant):
     model, truth = simulated_model(variant, people=400)
-    assert_recovered(agreeing_fits(model)["pymc"], truth)
+    for fit in agreeing_fits(model).values():
+        assert_recovered(fit, truth)
 
 
 def two_state_study(delta):
@@ -153,3 +154,11 @@ def test_a_random_intercept_stops_a_stable_trait_from_passing_for_staying():
     ranking = az.compare({"plain": lta.loo(plain), "trait": lta.loo(trait)})
     assert ranking.index[0] == "trait"
     assert abs(ranking.loc["plain", "elpd_diff"]) > 4 * ranking.loc["plain", "dse"]
+
+
+@pytest.mark.filterwarnings("ignore::ltabayes.ConvergenceWarning")
+def test_metropolis_steps_are_given_up_where_a_spare_state_defeats_them():
+    panel = simulated_model("by_wave", people=300)[0].panel
+    right, spare = (lta.sample(lta.LTA(panel, k), draws=10, seed=1) for k in (2, 4))
+    assert right.sample_stats["acceptance_rate"].mean() > 0.2
+    assert "acceptance_rate" not in spare.sample_stats

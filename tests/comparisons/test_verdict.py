@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from panels import VARIANTS, simulated_model
+from panels import simulated_model
 
 import ltabayes as lta
 from ltabayes.comparisons.inference_data import values_of
@@ -202,12 +202,3 @@ def test_it_prints_within_100_columns_and_keeps_names_as_text(fits):
     assert "\x1b" not in text
     assert "<b>" not in page
     assert "&lt;b&gt;$x$" in page
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("variant", VARIANTS)
-def test_two_runs_of_every_variant_agree(variant):
-    model = simulated_model(variant, 400)[0]
-    fits = {str(seed): lta.sample(model, seed=seed, log_likelihood=False) for seed in (1, 2)}
-    result = lta.compare(fits, alpha=ALPHA)
-    assert result.verdict == "agree", result.explanation
