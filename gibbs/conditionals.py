@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
+from ltabayes.exact.arrays import Measures, Work
 from ltabayes.exact.compiled import inner
 from ltabayes.exact.layout import Prior
 from ltabayes.exact.tilts import Tilts, along, shift
-from ltabayes.exact.trellis import Measures, Work
 
 TINY = 1e-300
 """The least probability that is kept apart from a forbidden move's exact 0."""

@@ -8,11 +8,11 @@ state at one node all have the same backward probabilities, so one multinomial s
 
 import numpy as np
 
+from ltabayes.exact.arrays import Tree, Work
 from ltabayes.exact.backward import count_roots, origin_weights, place
 from ltabayes.exact.compiled import inlined, inner, kernel
 from ltabayes.exact.emissions import clear_counts
 from ltabayes.exact.forward import ending_weights
-from ltabayes.exact.trellis import Tree, Work
 
 FEW = 6
 """Up to this many people are cheaper to draw one by one than by binomials."""

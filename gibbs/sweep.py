@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ltabayes.exact.arrays import Blocks, Tree, Work
 from ltabayes.exact.compiled import inner, kernel
 from ltabayes.exact.emissions import count_answers, fill_probabilities
 from ltabayes.exact.forward import forward
 from ltabayes.exact.layout import Prior
-from ltabayes.exact.trellis import Blocks, Tree, Work
 from ltabayes.gibbs.conditionals import draw_gaussians, draw_regressions, draw_simplexes, in_order
 from ltabayes.gibbs.ffbs import draw_counts
 from ltabayes.gibbs.marginal import Proposal, log_prior, log_reference, propose, unwhiten, whiten

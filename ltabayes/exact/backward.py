@@ -7,10 +7,10 @@ have run.
 
 import numpy as np
 
+from ltabayes.exact.arrays import Blocks, Tree, Work
 from ltabayes.exact.compiled import inlined, inner, kernel
 from ltabayes.exact.emissions import clear_counts, count_answers
 from ltabayes.exact.forward import ending_weights
-from ltabayes.exact.trellis import Blocks, Tree, Work
 
 
 @inlined

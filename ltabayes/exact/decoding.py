@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from ltabayes.exact.arrays import Work
 from ltabayes.exact.backward import add_smoothed
 from ltabayes.exact.likelihood import filtered
-from ltabayes.exact.trellis import Trellis, Work, build_trellis, person_classes
+from ltabayes.exact.trellis import Trellis, build_trellis, person_classes
 from ltabayes.spec.model import LTA
 from ltabayes.spec.probabilities import trait_nodes
 from ltabayes.spec.variables import Values

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
+from ltabayes.exact.arrays import Work
 from ltabayes.exact.backward import expect_counts
 from ltabayes.exact.forward import evaluate
 from ltabayes.exact.layout import Layout, Prior
 from ltabayes.exact.tilts import climb
-from ltabayes.exact.trellis import Trellis, Work
+from ltabayes.exact.trellis import Trellis
 
 FLOOR = 1e-12
 """A pseudo-count that keeps probabilities off 0, where EM could never leave."""

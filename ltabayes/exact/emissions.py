@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from ltabayes.exact.arrays import Answers, Measures, Work
 from ltabayes.exact.compiled import inner
 from ltabayes.exact.tilts import Tilts, fill_tilted
-from ltabayes.exact.trellis import Answers, Measures, Work
 
 SMALL = 1e-30
 """Probabilities are rescaled when they fall below this, long before they could underflow."""

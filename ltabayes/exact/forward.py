@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from ltabayes.exact.arrays import Blocks, Tree, Work
 from ltabayes.exact.compiled import inlined, inner, kernel
 from ltabayes.exact.emissions import SMALL, fill_probabilities
-from ltabayes.exact.trellis import Blocks, Tree, Work
 
 
 @inlined

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ltabayes.exact.arrays import Work
 from ltabayes.exact.forward import evaluate
-from ltabayes.exact.trellis import Trellis, Work, build_trellis
+from ltabayes.exact.trellis import Trellis, build_trellis
 from ltabayes.spec.model import LTA
 from ltabayes.spec.values import check_values
 from ltabayes.spec.variables import Values

@@ -1,6 +1,6 @@
 """The search for the best mode and its rivals: many short EM runs, then a few long ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -106,5 +106,4 @@ def disperse(objective: Objective, theta: np.ndarray, rng: np.random.Generator) 
     trellis = objective.trellis
     frequency = 4 * rng.gamma(trellis.tree.frequency / 4) + 1e-3
     tree = trellis.tree._replace(frequency=frequency)
-    shaken = Trellis(trellis.model, trellis.layout, tree, trellis.blocks, trellis.blank_table)
-    return run_em(Objective(shaken, objective.penalty, objective.work), theta, cycles=2)[0]
+    return run_em(replace(objective, trellis=replace(trellis, tree=tree)), theta, cycles=2)[0]
