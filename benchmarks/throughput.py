@@ -24,6 +24,7 @@ from ltabayes.exact.trellis import build_trellis
 ESS = 4_000
 BASELINE = {"gibbs": "tuned", "pymc": "idiomatic"}
 ITERATIONS = {"tuned": 1_000, "idiomatic": 500}
+RUNS = {"gibbs": 3, "pymc": 1}
 WITH_STAN = ("marijuana_3", "lsay_4", "srhs_3")
 
 
@@ -57,7 +58,9 @@ def rows(data: Path, cases: Sequence[str], engines: Sequence[str], seed: int) ->
     for case in cases:
         model = real_model(case, data)
         for engine in engines:
-            ours = engine_rate(model, engine, seed, "numba" if engine == "pymc" else None)
+            backend = "numba" if engine == "pymc" else None
+            seeds = range(seed, seed + RUNS[engine])
+            ours = np.median([engine_rate(model, engine, each, backend) for each in seeds])
             if case not in WITH_STAN:
                 yield f"| {case} | {engine} | {ours:,.0f} | | | |"
                 continue

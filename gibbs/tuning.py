@@ -14,6 +14,8 @@ TARGET_AUTOCORRELATION = 0.25
 """Of the slowest coordinate, from sweep to sweep. Lower costs more steps than it is worth."""
 FEWEST_STEPS, MOST_STEPS = 2, 32
 SHORTEST_STRIDE = 0.15
+RIDGE, LENGTHEN = 3.5, 1.6
+"""A direction whose correlation eigenvalue passes the first has its variance times the second."""
 DRAWS_PER_COORDINATE = 25
 """The effective draws that it takes to fit a covariance well."""
 
@@ -83,16 +85,23 @@ def retune(
     jumps = (np.diff(z[:, -window:], axis=1) ** 2).mean(axis=(0, 1))
     autocorrelation = np.clip(1 - jumps / (2 * variance), 0.01, 0.99)
     slowest, typical = np.quantile(autocorrelation, [0.95, 0.5])
+    # The largest of many estimates overstates itself by about two standard errors.
+    slowest = max(slowest - 2 * (1 - slowest) / np.sqrt(acceptance.size), typical)
     wanted = tuning.steps * np.clip(np.log(TARGET_AUTOCORRELATION) / np.log(slowest), 0.5, 2)
     steps = int(np.clip(round(wanted), FEWEST_STEPS, MOST_STEPS))
 
     # Move from the Laplace approximation towards the draws' moments, as far as they warrant.
     effective = len(flat) * (1 - typical) / (1 + typical)
     trust_mean, trust_covariance = effective / (effective + 10), effective / (effective + 5 * size)
-    blend = Gaussian(
-        laplace.chart,
-        laplace.mean + trust_mean * (flat.mean(axis=0) - laplace.mean),
-        laplace.covariance + trust_covariance * (np.cov(flat.T) - laplace.covariance),
-    )
+    mean = laplace.mean + trust_mean * (flat.mean(axis=0) - laplace.mean)
+    covariance = laplace.covariance + trust_covariance * (np.cov(flat.T) - laplace.covariance)
+    blend = Gaussian(laplace.chart, mean, _lengthen_ridges(covariance))
     settled = slowest < 2 * TARGET_AUTOCORRELATION and steps <= 8
     return Tuning(blend, stride, steps), settled or effective > DRAWS_PER_COORDINATE * size
+
+
+def _lengthen_ridges(covariance: np.ndarray) -> np.ndarray:
+    """Widen the directions that many parameters share, where a posterior has its longest tails."""
+    unit = np.outer(*[np.sqrt(covariance.diagonal())] * 2)
+    values, vectors = np.linalg.eigh(covariance / unit)
+    return (vectors * values * np.where(values > RIDGE, LENGTHEN, 1)) @ vectors.T * unit

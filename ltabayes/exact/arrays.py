@@ -84,6 +84,8 @@ class Work(NamedTuple):
     ----------
     table, counts : float arrays (table,)
         Probabilities, and the number of people to whom each applied.
+    chance : float array (response, state)
+        The table's entries at `Answers.chance_at`.
     emission, emission_scale : float arrays (symbol, state), (symbol,)
         P(answers | state) is ``emission * exp(emission_scale)``.
     alpha, alpha_scale : float arrays (node, state), (node,)
@@ -99,6 +101,7 @@ class Work(NamedTuple):
 
     table: np.ndarray
     counts: np.ndarray
+    chance: np.ndarray
     emission: np.ndarray
     emission_scale: np.ndarray
     alpha: np.ndarray

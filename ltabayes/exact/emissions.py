@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from ltabayes.exact.arrays import Answers, Measures, Work
-from ltabayes.exact.compiled import inner
+from ltabayes.exact.compiled import inlined, inner
 from ltabayes.exact.tilts import Tilts, fill_tilted
 
 SMALL = 1e-30
 """Probabilities are rescaled when they fall below this, long before they could underflow."""
+BATCH = 8
+"""Items multiplied between two such checks."""
 
 
 @inner
@@ -19,31 +21,45 @@ def fill_probabilities(
     """From the parameters at the head of the table, compute all that the forward pass reads."""
     if tilts is not None:
         fill_tilted(tilts, work.table)
-    _categorical_emissions(answers, work.table, work.emission, work.emission_scale)
+    states = work.emission.shape[1]
+    if states == 3:  # unrolled, as in `forward`
+        _categorical_emissions(answers, work, 3)
+    elif states == 4:
+        _categorical_emissions(answers, work, 4)
+    else:
+        _categorical_emissions(answers, work, states)
     if measures is not None:
         _gaussian_emissions(measures, work.table, work.emission, work.emission_scale)
 
 
-@inner
-def _categorical_emissions(
-    answers: Answers, table: np.ndarray, emission: np.ndarray, scale: np.ndarray
-) -> None:
+@inlined
+def _categorical_emissions(answers: Answers, work: Work, states: int) -> None:
     """Items are independent given the state, so their probabilities multiply."""
-    response, chance_at = answers
-    n_symbols, states = emission.shape
-    for symbol in range(n_symbols):
+    response, chance, emission, scale = (
+        answers.response,
+        work.chance,
+        work.emission,
+        work.emission_scale,
+    )
+    for given in range(len(chance)):
+        for state in range(states):
+            chance[given, state] = work.table[answers.chance_at[given, state]]
+    for symbol in range(len(emission)):
         scale[symbol] = 0.0
         for state in range(states):
             emission[symbol, state] = 1.0
         for item in range(response.shape[1]):
-            given, total = response[symbol, item], 0.0
+            given = response[symbol, item]
             for state in range(states):
-                emission[symbol, state] *= table[chance_at[given, state]]
-                total += emission[symbol, state]
-            if 0 < total < SMALL:
-                scale[symbol] += math.log(total)
+                emission[symbol, state] *= chance[given, state]
+            if item % BATCH == BATCH - 1 or item == response.shape[1] - 1:
+                total = 0.0
                 for state in range(states):
-                    emission[symbol, state] /= total
+                    total += emission[symbol, state]
+                if 0 < total < SMALL:
+                    scale[symbol] += math.log(total)
+                    for state in range(states):
+                        emission[symbol, state] /= total
 
 
 @inner

@@ -16,8 +16,6 @@ from ltabayes.exact.layout import Layout
 from ltabayes.exact.tilts import fill_slopes
 
 LOG = 0
-CLEAR_OF_ZERO = {1: 1.5, 2: 1.0}
-"""A probability gets this power if its mode is this many standard deviations above 0."""
 MAX_COORDINATES = 400
 """Past this a dense approximation costs more than it gives."""
 
@@ -126,12 +124,16 @@ def log_volume(gaussian: Gaussian, mode: np.ndarray) -> float:
 
 
 def straighten(gaussian: Gaussian, mode: np.ndarray) -> Gaussian:
-    """The same approximation, with a lower power for each probability that is clear of 0."""
-    chart = gaussian.chart
-    clearance = gaussian.mean / (3 * np.sqrt(gaussian.covariance.diagonal()))
-    power = chart.power.copy()
-    for lower, needed in sorted(CLEAR_OF_ZERO.items(), reverse=True):
-        power[(chart.power == 3) & (clearance > needed)] = lower
+    """The same approximation, with the root of each probability chosen to make it most normal.
+
+    That is the cube root within a standard deviation of 0; none, if it is clear of 0 and lies on a
+    ridge with other parameters; and otherwise the square root.
+    """
+    chart, sd = gaussian.chart, np.sqrt(gaussian.covariance.diagonal())
+    clearance = gaussian.mean / (3 * sd)
+    inflation = np.linalg.inv(gaussian.covariance / np.outer(sd, sd)).diagonal()
+    root = np.select([clearance < 1, (clearance > 1.5) & (inflation > 1.75)], [3, 1], 2)
+    power = np.where(chart.power == 3, root, chart.power)
     straight = chart._replace(power=power)
     scale = _stretch(chart, mode) / _stretch(straight, mode)
     return Gaussian(

@@ -41,6 +41,7 @@ class Trellis:
         return Work(
             table=self.blank_table.copy(),
             counts=np.zeros_like(self.blank_table),
+            chance=np.zeros(self.blocks.answers.chance_at.shape),
             emission=np.zeros((symbols, states)),
             emission_scale=np.zeros(symbols),
             alpha=np.zeros((nodes, states)),
