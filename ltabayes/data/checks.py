@@ -100,7 +100,7 @@ def check_categorical(variable: Variable, is_item: bool) -> None:
 def check_levels(variable: Variable) -> None:
     """Refuse likely missing codes among the levels, and stray text among numeric codes."""
     seen = np.flatnonzero(variable.counts)
-    levels = sorted({key(v): v for v in variable.values[seen]}.values(), key=natural_key)
+    levels = sorted(variable.spellings.values(), key=natural_key)
     numbers, counts = _tally(variable)
     codes: list[Value] = [*codes_among_levels(numbers, counts)] if numbers.size else []
     # "None" and "3 or more" belong among counts. Other words do not.
@@ -176,8 +176,7 @@ def check_same_coding(variable: Variable, waves: Sequence[str]) -> None:
 
     Levels may come and go one at a time, and any of them may be absent by chance.
     """
-    seen = np.flatnonzero(variable.counts)
-    spelling = {key(value): value for value in variable.values[seen]}
+    seen, spelling = np.flatnonzero(variable.counts), variable.spellings
     levels = sorted(spelling, key=natural_key)
     position = np.zeros(len(variable.values) + 1, int)
     position[seen] = [levels.index(key(value)) + 1 for value in variable.values[seen]]

@@ -1,7 +1,8 @@
 """From a variable's values to its levels, in order and with their labels."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,11 +18,15 @@ _NO_THEN_YES = [["no", "yes"], ["n", "y"], ["false", "true"]]
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """A categorical variable: its levels, and `codes` (person, wave) as positions in them."""
+    """A categorical variable: its levels, and `codes` (person, wave) as positions in them.
+
+    `mislabelled` says that the file has value labels which do not fit the codes.
+    """
 
     item: Item
     codes: np.ndarray
     notes: tuple[str, ...] = ()
+    mislabelled: bool = False
 
 
 def code_levels(variable: Variable, keep_unused: bool) -> Coded:
@@ -42,16 +47,12 @@ def code_levels(variable: Variable, keep_unused: bool) -> Coded:
         position = {key(text): at for at, text in enumerate(levels)}
         return _coded(variable, levels, True, {at: position[key(t)] for at, t in texts.items()})
 
-    spellings = Counter[Value]()
-    for at in seen:
-        spellings[variable.values[at]] += variable.counts[at]
-    # The commonest spelling names the level, whatever the order of the rows.
-    ranked = sorted(spellings, key=lambda value: (-spellings[value], label(value)))
-    names = {key(value): label(value) for value in reversed(ranked)}
+    names = {level: label(value) for level, value in variable.spellings.items()}
     keys, ordered = _order(variable, names, keep_unused)
     names = {key(v): label(v) for column in variable.columns for v in column.order} | names
-    levels, notes = _file_labels(variable, seen, keys)
-    levels = levels or [names[level] for level in keys]
+    has_labels = any(column.labels for column in variable.columns)
+    from_file = _file_labels(variable, seen, keys) if has_labels else []
+    levels, notes = from_file or [names[level] for level in keys], []
     if doubtful := [level for level in levels if may_say_no_answer(str(key(level)))]:
         notes.append(
             f"{show(doubtful)} counts as an answer to {variable.name!r}. If it is none, say "
@@ -63,7 +64,16 @@ def code_levels(variable: Variable, keep_unused: bool) -> Coded:
             f"{missing_remedy([-1.0])}."
         )
     positions = {at: keys.index(key(variable.values[at])) for at in seen}
-    return _coded(variable, levels, ordered, positions, tuple(notes))
+    coded = _coded(variable, levels, ordered, positions)
+    return replace(coded, notes=tuple(notes), mislabelled=has_labels and not from_file)
+
+
+def label_notes(variables: Iterable[Coded]) -> list[str]:
+    """One note on all the variables whose value labels are not used, if there are any."""
+    names = [coded.item.name for coded in variables if coded.mislabelled]
+    own = "its" if len(names) == 1 else "their"
+    note = f"The value labels of {show(names)} do not match {own} codes, and are not used."
+    return [note] if names else []
 
 
 def is_labelled(variable: Variable) -> bool:
@@ -86,12 +96,11 @@ def _coded(
     variable: Variable,
     levels: list[str],
     ordered: bool,
-    positions: dict[int, int],
-    notes: tuple[str, ...] = (),
+    positions: dict[int, int]
 ) -> Coded:
     lookup = np.full(len(variable.values) + 1, MISSING, np.int16)
     lookup[list(positions)] = list(positions.values())
-    return Coded(Item(variable.name, tuple(levels), ordered), lookup[variable.grid], notes)
+    return Coded(Item(variable.name, tuple(levels), ordered), lookup[variable.grid])
 
 
 def _by_declaration(variable: Variable, declared: dict[Value, str], seen: list[int]) -> Coded:
@@ -129,12 +138,8 @@ def _order(
     return keys, keys in _NO_THEN_YES or not any(isinstance(level, str) for level in keys)
 
 
-def _file_labels(
-    variable: Variable, seen: list[int], keys: list[Value]
-) -> tuple[list[str], list[str]]:
-    """The file's labels for the codes if they fit them, else none; and a note if they do not."""
-    if not any(column.labels for column in variable.columns):
-        return [], []
+def _file_labels(variable: Variable, seen: list[int], keys: list[Value]) -> list[str]:
+    """The file's labels for the codes if they fit them, else none."""
     codes: dict[Value, int] = {}
     for at in seen if is_labelled(variable) else ():
         other = codes.setdefault(key(variable.file_label(at)), at)
@@ -150,6 +155,4 @@ def _file_labels(
     merged = {code: text for c in reversed(variable.columns) for code, text in c.labels.items()}
     levels = [merged.get(level, "") for level in keys]
     fitting = all(variable.file_label(at) or not variable.column_of(at).labels for at in seen)
-    if fitting and all(levels) and len(set(levels)) == len(levels):
-        return levels, []
-    return [], [f"The value labels of {variable.name!r} do not match its codes, and are not used."]
+    return levels if fitting and all(levels) and len(set(levels)) == len(levels) else []

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ltabayes.data import checks
 from ltabayes.data import options as arguments
-from ltabayes.data.coding import Coded, code_levels, is_labelled, labels_are_shared
+from ltabayes.data.coding import Coded, code_levels, is_labelled, label_notes, labels_are_shared
 from ltabayes.data.errors import InputError
 from ltabayes.data.formats import load_table
 from ltabayes.data.layout import Layout, check_size, long_layout, wide_layout
@@ -211,6 +211,7 @@ def _panel(table: Table, options: Options) -> Panel:
         else:
             coded.append(_item(variable, layout.waves.labels))
             notes += coded[-1].notes
+    notes += label_notes(coded)
 
     shape = (int(kept.sum()), len(layout.waves.labels))
     return Panel(
@@ -317,7 +318,7 @@ def _covariate(variable: Variable, options: Options, is_long: bool) -> tuple[Cov
             checks.check_levels(variable)
         coded = code_levels(variable, keep_unused=False)
         values = np.where(coded.codes < 0, np.nan, coded.codes)
-        levels, notes = coded.item.levels, list(coded.notes)
+        levels, notes = coded.item.levels, [*coded.notes, *label_notes([coded])]
 
     own = np.fmax.reduce(values, axis=1, keepdims=True)
     if is_long and ((values == own) | np.isnan(values)).all():

@@ -1,5 +1,6 @@
 """An item or a covariate gathered from its columns, before it is coded."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from ltabayes.data.cells import Column, blank_missing, read_column
 from ltabayes.data.layout import Layout
 from ltabayes.data.options import EVERY, Options
 from ltabayes.data.table import Table
-from ltabayes.data.values import Value, key
+from ltabayes.data.values import Value, key, label
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,15 @@ class Variable:
             np.repeat(self.frequency, self.grid.shape[1]) if (self.frequency != 1).any() else None
         )
         return np.bincount(self.grid.ravel() + 1, weights, len(self.values) + 1)[1:]
+
+    @cached_property
+    def spellings(self) -> dict[Value, Value]:
+        """By key, the commonest spelling of each value that occurs, whatever the order of rows."""
+        tally = Counter[Value]()
+        for at in np.flatnonzero(self.counts):
+            tally[self.values[at]] += self.counts[at]
+        ranked = sorted(tally, key=lambda value: (-tally[value], label(value)))
+        return {key(value): value for value in reversed(ranked)}
 
     @cached_property
     def _owners(self) -> np.ndarray:

@@ -141,3 +141,17 @@ def test_continuous_items_are_measures():
     assert (panel.item_names, panel.measures.ravel().tolist()) == (("y", "rt"), [1.5, 2])
     frame = pd.DataFrame({"rt1": [1.5], "rt2": [2.5]})
     assert lta.read_panel(frame, continuous="rt{wave}").measures.ravel().tolist() == [1.5, 2.5]
+
+
+def test_one_note_names_every_item_whose_labels_are_dropped(read_spss):
+    unfit = {1: "Agree", 2: "Not sure", 3: "Disagree"}
+    labels = {"a": unfit, "b": {0: "No", 1: "Yes"}, "c": unfit}
+    panel = read_spss({name: [0, 1] for name in labels}, labels, items=list(labels))
+    (note,) = [note for note in panel.notes if "value labels" in note]
+    assert "of 'a', 'c' do not match their codes" in note
+
+
+def test_a_remedy_spells_the_levels_as_the_panel_does():
+    answers = ["No", "Yes", "Yes", "yes"]
+    assert "[-9, 'No', 'Yes']" in refusal(read_waves, [*answers, -9], [*answers, -9])
+    assert read_waves(answers, answers).items[0].levels == ("No", "Yes")
