@@ -15,6 +15,7 @@ from ltabayes.data.values import as_text, count, key, label, name_key, show
 from ltabayes.data.waves import (
     Waves,
     check_wave_count,
+    column_waves,
     declared_waves,
     natural_waves,
     numbered_waves,
@@ -129,6 +130,8 @@ def _wide_columns(
         waves = _pattern_waves(found, options)
         if unused := [wave for wave in dict.fromkeys(found) if key(wave) not in waves.keys]:
             notes.append(f"Left out the columns of {show(unused)}, which are not among the waves.")
+    elif options.waves is None and len(items) == 1:
+        waves = column_waves(*items.values())
     elif options.waves is None:
         waves = numbered_waves(max(map(len, items.values())))
     else:

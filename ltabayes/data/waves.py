@@ -39,6 +39,19 @@ def numbered_waves(number: int) -> Waves:
     return Waves(keys, tuple(map(label, keys)))
 
 
+def column_waves(columns: Sequence[str | None]) -> Waves:
+    """The numbered waves of one item's columns, labelled by their names if those are dates.
+
+    The dates must rise however they are read, so a name never changes the order of the waves.
+    """
+    waves = numbered_waves(len(columns))
+    names = [name for name in columns if name]
+    readings = _dates([name.casefold() for name in names]) if len(names) == len(columns) > 1 else []
+    if not readings or not all(dates.is_monotonic_increasing for dates in readings):
+        return waves
+    return Waves(waves.keys, tuple(names), _timeline(names)[1])
+
+
 def check_wave_count(number: int) -> None:
     """Refuse more waves than the limit."""
     if number > MAX_WAVES:

@@ -242,3 +242,20 @@ def test_input_past_a_limit_is_refused():
     frame = pd.DataFrame({"id": np.arange(80_000) // 2, "y": 0})
     frame["t"] = frame.id // 2 + np.arange(80_000) % 2
     assert "cells" in refusal(lta.read_panel, frame, id="id", wave="t", items="y")
+
+
+@pytest.mark.parametrize(
+    ("columns", "labels", "times"),
+    [
+        (["Nov.93", "Dec.93", "Feb.94"], ("Nov.93", "Dec.93", "Feb.94"), (0, 1, 3)),
+        (["Dec.93", "Nov.93", "Feb.94"], ("1", "2", "3"), ()),
+        (["V1", "V2", "V3"], ("1", "2", "3"), ()),
+    ],
+)
+def test_a_lone_items_columns_label_the_waves_if_they_are_rising_dates(columns, labels, times):
+    frame = pd.DataFrame([[0, 1, 1, 4, 5, 6], [1, 0, 0, 5, 3, 4]], columns=[*columns, "x1", "x2", "x3"])
+    items = {"job": f"{columns[0]}:{columns[-1]}"}
+    panel = lta.read_panel(frame, items=items, covariates={"x": "x{wave}"})
+    assert (panel.waves, panel.times) == (labels, times)
+    assert panel.answers[0, :, 0].tolist() == [0, 1, 1]
+    assert panel.covariates[0].values[0].tolist() == [4, 5, 6]
