@@ -22,7 +22,7 @@ from ltabayes.exact.trellis import Trellis, build_trellis
 from ltabayes.spec.labels import cheapest_orders, state_features
 from ltabayes.spec.model import LTA
 from ltabayes.spec.symmetry import find_symmetry, relabel
-from ltabayes.spec.variables import Values, free_labels, free_values
+from ltabayes.spec.variables import Values, complements, free_labels, free_values
 
 LOG_LIKELIHOOD = "log-likelihood"
 MOST_UNSEEN = 0.5
@@ -192,7 +192,7 @@ def _decide(
     proven, doubts = [], [f"{name}: {run.warning}" for name, run in runs.items() if run.warning]
     hints = []
     for (first, second), failures in failed.groupby(level=["first", "second"], sort=False):
-        listing = _listing(failures, second, first)
+        listing = _listing(failures, second, first, complements(trellis.model))
         if runs[first].mixed and runs[second].mixed:
             proven.append(f"{first} and {second} differ by more than Monte Carlo error. {listing}")
             proven += _apart(trellis, runs[first], runs[second])
@@ -219,9 +219,13 @@ def _decide(
     ]
 
 
-def _listing(failures: pd.DataFrame, second: str, first: str) -> str:
-    """The quantities that differ most, each by its mean if that fails, else by its worst test."""
+def _listing(failures: pd.DataFrame, second: str, first: str, partners: dict[str, str]) -> str:
+    """The quantities that differ most, each by its mean if that fails, else by its worst test.
+
+    Of two `partners` that sum to 1, one says it all.
+    """
     rows = failures.reset_index()
+    rows = rows[~rows["quantity"].map(partners).isin(rows["quantity"])]
     rows = rows.assign(is_mean=rows["aspect"] == "mean", evidence=rows["z"].abs())
     rows = rows.sort_values(["is_mean", "evidence"], ascending=False).drop_duplicates("quantity")
     named = [

@@ -166,6 +166,20 @@ def free_labels(model: LTA) -> list[str]:
     return labels
 
 
+def complements(model: LTA) -> dict[str, str]:
+    """The label of each free entry that is 1 less an earlier one, and that one's label."""
+    labels, found, start = free_labels(model), {}, 0
+    for name, variable in model.variables.items():
+        free = variable.free
+        position = start + free.cumsum().reshape(free.shape) - 1
+        for part in simplex_slices(model, name):
+            in_pair = free[..., part] & (free[..., part].sum(axis=-1, keepdims=True) == 2)
+            pairs = position[..., part][in_pair].reshape(-1, 2)
+            found |= {labels[second]: labels[first] for first, second in pairs}
+        start += int(free.sum())
+    return found
+
+
 def free_values(model: LTA, values: Values) -> np.ndarray:
     """The free entries of all variables side by side, (..., parameter)."""
     columns = [values[name][..., variable.free] for name, variable in model.variables.items()]

@@ -65,6 +65,7 @@ def test_a_shift_is_named_with_its_size(fits, model):
     size = result.tests.loc[("right", "wrong", "pi[1]", "mean"), "difference"]
     assert size == pytest.approx(0.5, abs=0.15)
     assert f"mean of pi[1] by {size:+.2f}" in result.explanation
+    assert "pi[2]" not in result.explanation  # it is 1 - pi[1]
 
 
 def test_a_wrong_spread_with_the_right_mean_is_caught(fits, model):
