@@ -77,7 +77,11 @@ def transitions(fit: xr.DataTree, at: At = None, *, prob: float = 0.95) -> pd.Da
 
 
 def _where(covariates: Any, at: At) -> str:
-    chosen = [f"{name} = {value}" for name, value in (at or {}).items() if name in covariates]
+    chosen = [
+        f"{name} = {' or '.join(map(str, value)) if np.ndim(value) else value}"
+        for name, value in (at or {}).items()
+        if name in covariates
+    ]
     averaged = [name for name in covariates if name not in (at or {})]
     return (f", at {' and '.join(chosen)}" if chosen else "") + (
         f", averaged over the sample's {', '.join(averaged)}" if averaged else ""

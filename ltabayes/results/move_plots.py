@@ -17,6 +17,7 @@ from ltabayes.results.drawing import Where, ink_on, state_colours, wrapped
 from ltabayes.results.margins import transitions
 from ltabayes.results.matrices import state_label
 from ltabayes.results.tables import check_probability
+from ltabayes.spec.model import LTA
 
 SHADES = LinearSegmentedColormap.from_list("probability", ["#FFFFFF", "#9DB4CE", "#1F3552"])
 MOST_ANNOTATED = 16
@@ -43,7 +44,7 @@ def plot_transitions(
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
     model = model_of(fit)
-    parts, notes = _matrices(table)
+    parts, notes = _matrices(table, model)
     names = [state_label(state) for state in model.coords["state"]]
     cell = min(max(0.85, 2.2 / model.states), 14 / model.states)
     rows = [wrapped(name, 20, 3) for name in names]
@@ -59,12 +60,17 @@ def plot_transitions(
     return page.finish(title, table, notes, parts)
 
 
-def _matrices(table: pd.DataFrame) -> tuple[dict[Any, pd.DataFrame], list[str]]:
-    """A panel's worth of `transitions` for each group, move and listed covariate value."""
+def _matrices(table: pd.DataFrame, model: LTA) -> tuple[dict[Any, pd.DataFrame], list[str]]:
+    """A panel's worth of `transitions` for each group, move and listed covariate value.
+
+    The notes say whose matrix it is, if it is not everybody's.
+    """
+    whose = [table.attrs["description"]] if model.transition_covariates or model.stayers else []
     outer = list(table.index.names[:-2])
     for name in set(outer) - {"group", "move"}:
         table = table.rename({v: f"{name} = {v}" for v in table.index.unique(name)}, level=name)
-    return drawing.facets(table, *outer)
+    parts, notes = drawing.facets(table, *outer)
+    return parts, whose + notes
 
 
 def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray) -> None:
@@ -118,7 +124,7 @@ def plot_diagram(
     table, title = transitions(fit, at), "Who stays and who moves"
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
-    parts, notes = _matrices(table)
+    parts, notes = _matrices(table, model_of(fit))
     names = [wrapped(state_label(s), 16, 3) for s in drawing.labels_of(table, "from_state")]
     least = _threshold(table, len(names)) if least is None else least
     angles = -np.pi * (0.5 + (1 + 2 * np.arange(len(names))) / len(names))  # clockwise

@@ -217,3 +217,13 @@ def test_a_list_of_covariate_values_gives_a_named_panel_for_each(plot):
     fit = known_fit("covariates", 100)[2]
     titles = [ax.get_title() for ax in plot(fit, at={"stress": [-1, 2]}).axes]
     assert titles == ["stress = -1", "stress = 2"]
+
+
+@pytest.mark.parametrize("plot", [lta.plot_transitions, lta.plot_diagram])
+@pytest.mark.parametrize(
+    ("variant", "at", "phrase"),
+    [("covariates", {"stress": 2.5}, "at stress = 2.5"), ("stayers", None, "for movers")],
+)
+def test_a_matrix_that_is_not_everybodys_says_whose_it_is(plot, variant, at, phrase):
+    figure = plot(known_fit(variant, 100)[2], at)
+    assert phrase in " ".join(" ".join(texts(figure)).split())
