@@ -72,9 +72,14 @@ def select_states(
         if name not in known:
             raise InputError(f"LTA has no option {name!r}. {nearest_hint(name, known)}")
     # Whoever the covariates rule out must be missing from the one-state model too.
-    panel = LTA(panel, max(counts[-1], 2), **options).panel
-
-    parts = _single_waves(panel) if each_wave else {"": panel}
+    most = max(counts[-1], 2)
+    whole = LTA(panel, most, **options).panel
+    parts, left_out = {"": whole}, list(whole.notes[len(panel.notes) :])
+    if each_wave:
+        parts = _single_waves(whole)
+        for wave, part in parts.items():
+            parts[wave] = LTA(part, most, **_that_apply(options, part, most)).panel
+            left_out += [f"wave {wave}: {note}" for note in parts[wave].notes[len(part.notes) :]]
     models = {
         (wave, count): LTA(part, count, **_that_apply(options, part, count))
         for wave, part in parts.items()
@@ -85,7 +90,9 @@ def select_states(
     ]
     named = dict(zip(titles, models.values(), strict=True))
     index = listed(list(models), ["wave", "states"]) if each_wave else grid({"states": counts})
-    return _table(named, index, len(counts), engine, sampling, seed, progressbar)
+    table = _table(named, index, len(counts), engine, sampling, seed, progressbar)
+    table.attrs["notes"] = (*left_out, *table.attrs["notes"])
+    return table
 
 
 def compare_models(
@@ -198,7 +205,8 @@ def _table(
     settings = {"engine": engine, "seed": seed, "log_likelihood": False, **(sampling or {})}
     if settings.get("draws") is None and settings.get("ess") is None:
         settings["ess"] = LEAST_ESS
-    effort: dict[Hashable, int] = {name: _model(m).states ** 2 for name, m in models.items()}
+    described = {name: _model(entry) for name, entry in models.items()}
+    effort: dict[Hashable, int] = {name: model.states**2 for name, model in described.items()}
     rows, terms, faults = [], [], []
     with progress_bar(progressbar) as bar:
         task = bar.add_task("", total=sum(effort.values()))
@@ -229,7 +237,20 @@ def _table(
         "One person's series has no LOO, and its BIC counts waves.": table["p_loo"].isna().any(),
         "Where high_k is not 0, elpd_loo may be too optimistic.": table["high_k"].any(),
     }
-    return finish(table, " ".join(faults), DESCRIPTION, [n for n in notes if notes[n]])
+    cautions = [note for note in notes if notes[note]] + _model_notes(described)
+    return finish(table, " ".join(faults), DESCRIPTION, cautions)
+
+
+def _model_notes(models: Mapping[Any, LTA]) -> list[str]:
+    """Each note of the models once, after the names of those that have it unless all do."""
+    owners: dict[str, list[str]] = {}
+    for name, model in models.items():
+        for note in model.notes:
+            owners.setdefault(note, []).append(str(name))
+    return [
+        note if len(names) == len(models) else f"{'; '.join(names)}: {note}"
+        for note, names in owners.items()
+    ]
 
 
 def _assess(fit: xr.DataTree, seed: int | None) -> tuple[dict[str, Any], np.ndarray]:

@@ -62,6 +62,25 @@ def test_each_wave_is_compared_within_itself():
     assert (table.xs(1, level="states")["elpd_diff"] < 0).all()
 
 
+def test_a_waves_models_all_leave_out_who_lacks_a_covariate_then():
+    panel = blank_panel(100, waves=2, missing=0)
+    stress = next(c for c in panel.covariates if c.name == "stress").values
+    stress[:10, 0] = stress[10:15, 1] = np.nan
+    options = {"initial_covariates": ["stress"], "missing_covariates": "drop"}
+    table = lta.select_states(panel, 2, each_wave=True, **options, **QUICK)
+    people = np.exp((table["bic"] + 2 * table["log_likelihood"]) / table["parameters"])
+    assert people.tolist() == pytest.approx([90, 90, 85, 85])
+    assert table.attrs["notes"][0].startswith("Left out 10 people")
+    assert table.attrs["notes"][1].startswith("wave 2: Left out 5 people")
+
+
+def test_the_table_names_the_models_that_the_data_cannot_identify():
+    panel = blank_panel(40, waves=1, levels=(2, 2))
+    table = lta.compare_models({k: made_up_fit(lta.LTA(panel, k)) for k in (1, 2)}, seed=1)
+    (note,) = [note for note in table.attrs["notes"] if "identify" in note]
+    assert note.startswith("2: These data cannot identify this model")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
