@@ -8,8 +8,9 @@ from ltabayes.comparisons.convergence import diagnose
 from ltabayes.comparisons.inference_data import values_of
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.results.population import empty_state_notes
-from ltabayes.results.tables import finish, grid_of, intervals, listed, unpack
+from ltabayes.results.tables import finish, grid_of, intervals, listed, posterior_mean, unpack
 from ltabayes.spec.model import LTA
+from ltabayes.spec.order import mean_levels
 from ltabayes.spec.probabilities import by_slot, shifted_by_trait, trait_nodes
 from ltabayes.spec.variables import Values, free_values
 
@@ -84,7 +85,22 @@ def profiles(fit: xr.DataTree, *, prob: float = 0.95) -> pd.DataFrame:
         moments = "mean and standard deviation of each continuous item"
         description = f"{description}, and the {moments}" if panel.items else f"The {moments}"
     table = intervals(np.concatenate(parts, axis=-1), index, prob)
-    return finish(table, fit, f"{description}.", empty_state_notes(model, values))
+    notes = _order_notes(model, values) + empty_state_notes(model, values)
+    return finish(table, fit, f"{description}.", notes)
+
+
+def _order_notes(model: LTA, values: Values) -> list[str]:
+    """A note if forbidden moves have kept the states from running from low to high."""
+    if model.allowed.all() or model.ordered or not all(i.ordered for i in model.panel.items):
+        return []
+    levels = mean_levels(model, posterior_mean(values)).mean(axis=0)
+    if (np.diff(levels) >= 0).all():
+        return []
+    rising = " < ".join(str(model.coords["state"][state]) for state in levels.argsort())
+    return [
+        f"By mean level the states run {rising}: forbidden moves pin a state's number and name, "
+        "not its meaning. To make them run from low to high, use ordered=True (--ordered)."
+    ]
 
 
 def _answer_shares(model: LTA, values: Values) -> np.ndarray:

@@ -146,3 +146,12 @@ def test_bad_arguments_are_named():
         lta.estimates(fit, "Tau")
     with pytest.raises(lta.InputError, match="LTA is not a fit"):
         lta.profiles(lta.model_of(fit))
+
+
+def test_profiles_say_when_forbidden_moves_leave_the_states_out_of_order():
+    model = lta.LTA(blank_panel(200), 3, forbid="backward", state_names=["none", "some", "heavy"])
+    rising = clear_truth(model)
+    falling = rising | {"delta": rising["delta"][::-1]}
+    assert lta.profiles(fit_of(model, [rising])).attrs["notes"] == ()
+    (note,) = lta.profiles(fit_of(model, [falling])).attrs["notes"]
+    assert "heavy < some < none" in note
