@@ -4,7 +4,6 @@ Draw parameters from the prior, a panel from them, and then draws from the sampl
 is right, the true parameters are just one more posterior draw, so their rank is uniform.
 """
 
-import secrets
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
 from contextlib import closing
@@ -22,11 +21,10 @@ from ltabayes.comparisons.invariants import invariants
 from ltabayes.comparisons.outside_draws import Source, gather
 from ltabayes.comparisons.progress import progress_bar
 from ltabayes.comparisons.uniformity import ENOUGH_ESS, Calibration, judge_ranks
-from ltabayes.comparisons.verdict import check_alpha
 from ltabayes.data.errors import InputError
 from ltabayes.exact.trellis import Trellis, build_trellis
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import whole_number
+from ltabayes.spec.options import check_probability, settle_seed, whole_number
 from ltabayes.spec.simulation import draw_prior, replicate
 from ltabayes.spec.variables import Values
 
@@ -87,10 +85,10 @@ def calibrate(
     """
     if not isinstance(model, LTA):
         raise InputError(f"calibrate takes an LTA, not a {type(model).__name__}.")
-    check_alpha(alpha)
+    check_probability("alpha", alpha)
     replicates = whole_number("replicates", replicates, LEAST_REPLICATES, 1_000_000)
     people = whole_number("people", people, most=100_000)
-    seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
+    seed = settle_seed(seed)
     if callable(sampler) and backend is not None:
         raise InputError("backend is for the pymc engine, not for a function.")
     method = (

@@ -1,6 +1,5 @@
 """`sample`: run an engine until its aligned draws have converged."""
 
-import secrets
 import time
 import warnings
 from collections.abc import Callable
@@ -24,7 +23,7 @@ from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.exact.trellis import build_trellis
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import whole_number
+from ltabayes.spec.options import settle_seed
 
 
 def sample(
@@ -97,7 +96,7 @@ def sample(
         backend=backend,
     )
     goal = set_goal(settings, model, draws, ess, budget)
-    seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
+    seed = settle_seed(seed)
 
     # BLAS threads would fight the chains for cores, and make sums depend on their number.
     with progress_bar(progressbar is True) as bar, threadpool_limits(1, user_api="blas"):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.exact.trellis import Trellis, build_trellis
 from ltabayes.spec.labels import cheapest_orders, state_features
 from ltabayes.spec.model import LTA
+from ltabayes.spec.options import check_probability
 from ltabayes.spec.symmetry import find_symmetry, relabel
 from ltabayes.spec.variables import Values, complements, free_labels, free_values
 
@@ -59,7 +59,7 @@ def compare(fits: Mapping[str, xr.DataTree], *, alpha: float = 0.01) -> Comparis
     """
     if not isinstance(fits, Mapping) or len({str(name) for name in fits}) < max(len(fits), 2):
         raise InputError('compare takes two or more fits by name, as in {"a": fit, "b": other}.')
-    check_alpha(alpha)
+    check_probability("alpha", alpha)
     fits = {str(name): fit for name, fit in fits.items()}
     models = {name: model_of(fit) for name, fit in fits.items()}
     first, *others = models
@@ -91,12 +91,6 @@ def compare(fits: Mapping[str, xr.DataTree], *, alpha: float = 0.01) -> Comparis
         unseen=float(unseen[0]),
         idata={name: _relabelled(run, models[name], model) for name, run in runs.items()},
     )
-
-
-def check_alpha(alpha: float) -> None:
-    """Refuse an error rate that is not a probability."""
-    if not isinstance(alpha, Real) or not 0 < alpha < 1:
-        raise InputError(f"alpha is an error rate between 0 and 1, such as 0.01, not {alpha!r}.")
 
 
 def _draws(name: str, fit: xr.DataTree, model: LTA) -> Values:

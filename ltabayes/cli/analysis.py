@@ -1,6 +1,5 @@
 """The course of `fit` and `demo`: sample, save, compare, print and report."""
 
-import secrets
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +22,7 @@ from ltabayes.results.matrices import Matrix, leading_fit, sections
 from ltabayes.results.sentences import findings
 from ltabayes.spec.covariates import used_covariates
 from ltabayes.spec.model import LTA
+from ltabayes.spec.options import settle_seed
 
 type Fits = dict[str, xr.DataTree]
 
@@ -38,8 +38,7 @@ def analyse(
 ) -> Exit:
     """Fit the model that `build` makes, and print the results, then an `ending` of the caller's."""
     output, model = Output(args), build()
-    if args.seed is None:
-        args.seed = secrets.randbits(31)
+    args.seed = settle_seed(args.seed)
     show_model(model, args)
     options = sample_arguments(args, workers.lines)
     with ctrl_c.rescuing(output.rescue):

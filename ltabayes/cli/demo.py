@@ -44,9 +44,9 @@ def _marijuana() -> lta.LTA:
 
 
 def _recovery(seed: int) -> lta.LTA:
-    from ltabayes.spec.options import whole_number
+    from ltabayes.spec.options import settle_seed
 
-    whole_number("seed", seed, 0, 2**63 - 1)
+    seed = settle_seed(seed)
     panel, _ = lta.simulate(pi=PI, tau=TAU, delta=DELTA, people=800, waves=3, seed=seed)
     show(
         wrapped(

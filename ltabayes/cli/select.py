@@ -1,6 +1,5 @@
 """`ltabayes select`: the same model with several numbers of states."""
 
-import secrets
 from argparse import Namespace
 
 import pandas as pd
@@ -14,6 +13,7 @@ from ltabayes.data.read import read_panel
 from ltabayes.results.files import as_csv, as_png, write_folder
 from ltabayes.results.selection import select_states
 from ltabayes.spec.describe import counted
+from ltabayes.spec.options import settle_seed
 
 FILES = ("selection.csv", "selection.png")
 KEY = "Lower BIC is better. elpd_diff is LOO's gap to its best, and dse its error."
@@ -34,7 +34,7 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     states, options = state_counts(args.states), model_arguments(args)
     out = checked_folder("--out", args.out, FILES, args)
     sampling = sample_arguments(args, [args.engine])[args.engine]
-    seed = secrets.randbits(31) if (given := sampling.pop("seed")) is None else given
+    seed = settle_seed(sampling.pop("seed"))
     panel = read_panel(args.file, **panel_arguments(args))
     sizes = f"{counted(panel.n_people, 'person', 'people')}, {counted(panel.n_waves, 'wave')}"
     notes = [wrapped(f"Note: {note}") for note in panel.notes]

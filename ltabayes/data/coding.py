@@ -93,10 +93,7 @@ def labels_are_shared(variable: Variable) -> bool:
 
 
 def _coded(
-    variable: Variable,
-    levels: list[str],
-    ordered: bool,
-    positions: dict[int, int]
+    variable: Variable, levels: list[str], ordered: bool, positions: dict[int, int]
 ) -> Coded:
     lookup = np.full(len(variable.values) + 1, MISSING, np.int16)
     lookup[list(positions)] = list(positions.values())

@@ -11,16 +11,9 @@ from ltabayes.comparisons.inference_data import model_of
 from ltabayes.results.features import MOST_PAIRED, settle_coding, statistics
 from ltabayes.results.pieces import with_rows
 from ltabayes.results.population import take_draws
-from ltabayes.results.tables import (
-    check_probability,
-    finish,
-    intervals,
-    listed,
-    posterior_mean,
-    unpack,
-)
+from ltabayes.results.tables import finish, intervals, listed, posterior_mean, unpack
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import whole_number
+from ltabayes.spec.options import check_probability, whole_number
 from ltabayes.spec.simulation import draw_prior, replicate
 from ltabayes.spec.variables import Values
 

@@ -16,8 +16,8 @@ from ltabayes.results import drawing
 from ltabayes.results.drawing import Where, ink_on, state_colours, wrapped
 from ltabayes.results.margins import transitions
 from ltabayes.results.matrices import state_label
-from ltabayes.results.tables import check_probability
 from ltabayes.spec.model import LTA
+from ltabayes.spec.options import check_probability
 
 SHADES = LinearSegmentedColormap.from_list("probability", ["#FFFFFF", "#9DB4CE", "#1F3552"])
 MOST_ANNOTATED = 16

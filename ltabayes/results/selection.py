@@ -23,7 +23,7 @@ from ltabayes.results.population import state_shares
 from ltabayes.results.separation import entropy_draws
 from ltabayes.results.tables import finish, grid, listed
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import whole_number
+from ltabayes.spec.options import settle_seed, whole_number
 from ltabayes.spec.priors import Priors, as_priors
 
 DESCRIPTION = "Lower BIC and higher elpd_loo are better. dse is the standard error of elpd_diff."
@@ -201,7 +201,7 @@ def _table(
     progressbar: bool,
 ) -> pd.DataFrame:
     """A row for each model. Each run of `rivals` models is compared among itself."""
-    seed = None if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
+    seed = settle_seed(seed)
     settings = {"engine": engine, "seed": seed, "log_likelihood": False, **(sampling or {})}
     if settings.get("draws") is None and settings.get("ess") is None:
         settings["ess"] = LEAST_ESS

@@ -11,8 +11,9 @@ from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.exact.trellis import build_trellis
 from ltabayes.results.importance import LEAST_DRAWS
-from ltabayes.results.tables import check_probability, finish, unpack
+from ltabayes.results.tables import finish, unpack
 from ltabayes.spec.model import LTA
+from ltabayes.spec.options import check_probability
 from ltabayes.spec.priors import Beta, Dirichlet, Normal
 from ltabayes.spec.variables import Values, free_labels, free_values
 

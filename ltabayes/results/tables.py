@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,8 @@ import xarray as xr
 
 from ltabayes.comparisons.convergence import ConvergenceWarning
 from ltabayes.comparisons.inference_data import model_of, pooled, values_of
-from ltabayes.data.errors import InputError
 from ltabayes.spec.model import LTA
+from ltabayes.spec.options import check_probability
 from ltabayes.spec.variables import Values
 
 NOT_CONVERGED = "NOT CONVERGED"
@@ -29,12 +28,6 @@ def unpack(fit: xr.DataTree, most: int | None = None) -> tuple[LTA, Values]:
 def posterior_mean(values: Values) -> Values:
     """The mean of draws (draw, ...)."""
     return {name: np.asarray(array.mean(axis=0)) for name, array in values.items()}
-
-
-def check_probability(name: str, value: Any) -> None:
-    """Refuse a `value` that is not strictly between 0 and 1."""
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.")
 
 
 def grid(levels: Mapping[str, Sequence[Any]]) -> pd.Index:

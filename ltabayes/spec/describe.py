@@ -107,6 +107,9 @@ def _why_unidentified(model: LTA) -> str:
     asked = (panel.answers >= 0).any(axis=0)  # (wave, item)
     if model.stayers and panel.n_waves < 3 and not model.transition_covariates:
         return "two waves cannot tell stayers from movers who happened to stay"
+    silent = ~asked.any(axis=1) & np.isnan(panel.measures).all(axis=(0, 2))
+    if model.transitions == "by_wave" and model.states > 1 and silent.any():
+        return f"nobody answered at wave {panel.waves[silent.argmax()]}, which has its own moves"
     if model.measurement == "by_wave":
         for item, waves in zip(panel.items, asked.T, strict=True):
             if item.name in varying_items(model) and not waves.all():

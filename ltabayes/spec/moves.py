@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ltabayes.data.errors import InputError
+from ltabayes.data.options import listed
 
 if TYPE_CHECKING:
     from ltabayes.spec.model import LTA
@@ -38,11 +38,7 @@ def tidy_moves(model: LTA) -> dict[str, Any]:
 
 
 def _listed(given: Any) -> tuple[Any, ...]:
-    if given is None:
-        return ()
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        given = [given]
-    return tuple(int(entry) if isinstance(entry, Integral) else entry for entry in given)
+    return tuple(int(entry) if isinstance(entry, Integral) else entry for entry in listed(given))
 
 
 def state_position(model: LTA, state: Any) -> int:

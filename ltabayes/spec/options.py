@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+import secrets
 from collections.abc import Iterable, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.limits import MAX_PARAMETERS, MAX_STATES
+from ltabayes.data.options import listed
 from ltabayes.data.panel import Panel
 from ltabayes.spec.moves import tidy_moves
 from ltabayes.spec.priors import as_priors
@@ -40,6 +42,17 @@ def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf) 
     return int(value)
 
 
+def check_probability(name: str, value: Any) -> None:
+    """Refuse a `value` that is not strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.")
+
+
+def settle_seed(seed: Any) -> int:
+    """`seed` as an int that a saved fit can hold, or a fresh one in place of None."""
+    return secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
+
+
 def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
     """Refuse a `value` that is not among `choices`."""
     if value not in choices:
@@ -59,7 +72,7 @@ def tidy_options(model: LTA) -> dict[str, Any]:
     remedy = "List it under covariates in read_panel. "
     if model.group is not None:
         _known("group", [model.group], covariates, remedy)
-    state_names = tuple(map(str, model.state_names))
+    state_names = tuple(map(str, listed(model.state_names)))
     if state_names and not len(state_names) == len(set(state_names)) == states:
         raise InputError(f"Give {states} different state names, not {list(state_names)}.")
     return {
@@ -80,7 +93,7 @@ def tidy_options(model: LTA) -> dict[str, Any]:
 def _known(
     option: str, given: Iterable[str] | None, known: Sequence[str], remedy: str = ""
 ) -> tuple[str, ...]:
-    names = [given] if isinstance(given, str) else [] if given is None else list(given)
+    names = listed(given)
     for name in names:
         if name not in known:
             hint = nearest_hint(name, known) if known else ""

@@ -110,7 +110,7 @@ def _plain(value: Any) -> Any:
         return {key: _plain(entry) for key, entry in value.items()}
     if hasattr(value, "__array__"):
         value = np.asarray(value).tolist()
-    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value
 
 
 def resolve_priors(model: LTA) -> dict[str, Any]:

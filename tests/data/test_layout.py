@@ -253,7 +253,9 @@ def test_input_past_a_limit_is_refused():
     ],
 )
 def test_a_lone_items_columns_label_the_waves_if_they_are_rising_dates(columns, labels, times):
-    frame = pd.DataFrame([[0, 1, 1, 4, 5, 6], [1, 0, 0, 5, 3, 4]], columns=[*columns, "x1", "x2", "x3"])
+    frame = pd.DataFrame(
+        [[0, 1, 1, 4, 5, 6], [1, 0, 0, 5, 3, 4]], columns=[*columns, "x1", "x2", "x3"]
+    )
     items = {"job": f"{columns[0]}:{columns[-1]}"}
     panel = lta.read_panel(frame, items=items, covariates={"x": "x{wave}"})
     assert (panel.waves, panel.times) == (labels, times)

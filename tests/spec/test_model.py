@@ -149,3 +149,16 @@ def test_uneven_waves_are_pointed_out_only_when_transitions_are_constant():
 )
 def test_an_unidentified_model_is_named_as_such(shape, options):
     assert "cannot identify" in str(lta.LTA(blank_panel(200, **shape), 2, **options))
+
+
+def test_a_wave_without_answers_cannot_have_its_own_moves():
+    panel = blank_panel(200)
+    panel.answers[:, 1] = -1
+    assert not lta.LTA(panel, 2).notes
+    assert "nobody answered at wave 2" in str(lta.LTA(panel, 2, transitions="by_wave"))
+
+
+def test_one_text_is_one_state_name_and_none_is_no_names():
+    assert lta.LTA(PANEL, 2, state_names=None).state_names == ()
+    with pytest.raises(lta.InputError, match="2 different state names"):
+        lta.LTA(PANEL, 2, state_names="ab")
