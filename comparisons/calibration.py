@@ -23,7 +23,7 @@ from ltabayes.comparisons.progress import progress_bar
 from ltabayes.comparisons.uniformity import ENOUGH_ESS, Calibration, judge_ranks
 from ltabayes.data.errors import InputError
 from ltabayes.exact.trellis import Trellis, build_trellis
-from ltabayes.spec.model import LTA
+from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.options import check_probability, settle_seed, whole_number
 from ltabayes.spec.simulation import draw_prior, replicate
 from ltabayes.spec.variables import Values
@@ -83,8 +83,7 @@ def calibrate(
     >>> calibrate(model, "gibbs", seed=1).passed
     True
     """
-    if not isinstance(model, LTA):
-        raise InputError(f"calibrate takes an LTA, not a {type(model).__name__}.")
+    check_model("calibrate", model)
     check_probability("alpha", alpha)
     replicates = whole_number("replicates", replicates, LEAST_REPLICATES, 1_000_000)
     people = whole_number("people", people, most=100_000)

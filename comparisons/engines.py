@@ -42,6 +42,11 @@ class Settings:
             whole_number("cores", self.cores)
         if self.tune is not None:
             whole_number("tune", self.tune, least=0)
+        if not isinstance(self.init, Mapping | Sequence):
+            raise InputError(
+                'init takes "search", "prior", a mapping of variables such as '
+                f"maximum_likelihood(model).values, or a list of them, not {self.init!r}."
+            )
         if self.engine == "gibbs" and self.backend is not None:
             raise InputError("backend is for the pymc engine; the Gibbs engine has only one.")
         if self.engine == "pymc" and not self.metropolis:

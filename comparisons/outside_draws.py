@@ -19,7 +19,7 @@ from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.exact.modes import find_modes
 from ltabayes.exact.trellis import build_trellis
-from ltabayes.spec.model import LTA
+from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.values import check_values
 from ltabayes.spec.variables import Values
 
@@ -64,8 +64,7 @@ def from_draws(
     --------
     >>> fit = from_draws(model, ["chain_1.csv", "chain_2.csv"], names={"tau": "transition"})
     """
-    if not isinstance(model, LTA):
-        raise InputError(f"from_draws takes an LTA first, not a {type(model).__name__}.")
+    check_model("from_draws", model)
     values, stats, attrs = gather(model, draws, names, variables)
     with threadpool_limits(1, user_api="blas"):
         values, trellis = align(model, values), build_trellis(model)

@@ -19,10 +19,9 @@ from ltabayes.comparisons.engines import Init, Settings, start_chains
 from ltabayes.comparisons.inference_data import SMALL_LOG_LIKELIHOOD, build_fit, with_log_likelihood
 from ltabayes.comparisons.progress import progress_bar
 from ltabayes.comparisons.stopping import run_to_goal, set_goal
-from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.exact.trellis import build_trellis
-from ltabayes.spec.model import LTA
+from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.options import settle_seed
 
 
@@ -84,8 +83,7 @@ def sample(
         "not converged", "rival modes" or "interrupted" (Ctrl-C keeps the draws so far). Any but
         the first also raises a `ConvergenceWarning`, whose text stays in ``fit.attrs["warning"]``.
     """
-    if not isinstance(model, LTA):
-        raise InputError(f"sample takes an LTA, not a {type(model).__name__}.")
+    check_model("sample", model)
     settings = Settings(
         engine=engine,
         chains=chains,

@@ -17,7 +17,7 @@ from ltabayes.models.description import Description, Order, describe, map_arrays
 from ltabayes.models.predictive import AnswerSampler, draw_prior, observed_answers, typical_value
 from ltabayes.models.priors import Known, Prior, Share
 from ltabayes.models.random_variable import whole_array
-from ltabayes.spec.model import LTA
+from ltabayes.spec.model import LTA, check_model
 
 
 def pymc_model(model: LTA) -> pm.Model:
@@ -34,8 +34,7 @@ def pymc_model(model: LTA) -> pm.Model:
     ...     prior = pm.sample_prior_predictive()
     ...     fit = pm.sample()
     """
-    if not isinstance(model, LTA):
-        raise InputError(f"pymc_model takes an LTA, not a {type(model).__name__}.")
+    check_model("pymc_model", model)
     panel = model.panel
     description = map_arrays(pt.constant, describe(model))
     coords = {dim: labels for dim, labels in model.coords.items() if labels}

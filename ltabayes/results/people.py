@@ -43,8 +43,6 @@ def classify(fit: xr.DataTree, panel: Panel | None = None) -> pd.DataFrame:
         random intercept's posterior mean.
     """
     own, values = unpack(fit)
-    if not isinstance(panel, Panel | None):
-        raise InputError(f"classify takes a Panel, not a {type(panel).__name__}. Use read_panel.")
     model = own if panel is None else own.with_panel(panel)
     typical, values = posterior_mean(values), decoding_draws(model, decoding_draws(own, values))
     shape = (len(model.histories), model.panel.n_waves)

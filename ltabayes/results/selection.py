@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import fields, replace
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -202,7 +203,12 @@ def _table(
 ) -> pd.DataFrame:
     """A row for each model. Each run of `rivals` models is compared among itself."""
     seed = settle_seed(seed)
+    known = list(signature(sample).parameters)[1:]
+    for option in sampling or {}:
+        if option not in known:
+            raise InputError(f"sample has no option {option!r}. {nearest_hint(option, known)}")
     settings = {"engine": engine, "seed": seed, "log_likelihood": False, **(sampling or {})}
+    settings["progressbar"] = False  # the table has its own
     if settings.get("draws") is None and settings.get("ess") is None:
         settings["ess"] = LEAST_ESS
     described = {name: _model(entry) for name, entry in models.items()}
@@ -213,11 +219,7 @@ def _table(
         for number, (name, entry) in enumerate(models.items(), start=1):
             bar.update(task, description=f"{name} ({number} of {len(models)})")
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                fit = (
-                    sample(entry, **settings, progressbar=False)
-                    if isinstance(entry, LTA)
-                    else entry
-                )
+                fit = sample(entry, **settings) if isinstance(entry, LTA) else entry
             if fit is not entry and fit.attrs["status"] == "interrupted":
                 raise KeyboardInterrupt  # Ctrl-C is meant for the whole run
             row, pointwise = _assess(fit, seed)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ltabayes.data.errors import InputError
 from ltabayes.data.histories import Histories, distinct_histories
 from ltabayes.data.panel import Panel
 from ltabayes.spec.covariates import Design, Scaling, build_design, prepare_panel
@@ -148,3 +149,12 @@ class LTA:
     def notes(self) -> tuple[str, ...]:
         """What a user should know before trusting a fit of this model."""
         return notes(self)
+
+
+def check_model(function: str, model: object) -> None:
+    """Refuse a panel, a fit or anything else where `function` takes a model."""
+    if not isinstance(model, LTA):
+        raise InputError(
+            f"{function} takes an LTA, not a {type(model).__name__}. Make one with "
+            "LTA(panel, states), or get a fit's with model_of(fit)."
+        )

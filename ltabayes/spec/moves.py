@@ -33,7 +33,7 @@ def tidy_moves(model: LTA) -> dict[str, Any]:
     numbers = range(1, model.states + 1)
     if isinstance(ordered, tuple) and sorted(ordered, key=str) != sorted(numbers, key=str):
         raise InputError(f"ordered must be True, False or list each state once, not {ordered}.")
-    by_rank = any(state in RANKS for state in sum(pairs, absorbing))
+    by_rank = any(str(state) in RANKS for state in sum(pairs, absorbing))
     return {"forbid": forbid, "absorbing": absorbing, "ordered": ordered or by_rank}
 
 
@@ -43,9 +43,9 @@ def _listed(given: Any) -> tuple[Any, ...]:
 
 def state_position(model: LTA, state: Any) -> int:
     """The position from 0 of a state given by its number, its name or its rank."""
-    if state in model.state_names:
+    if isinstance(state, str) and state in model.state_names:
         return list(model.state_names).index(state)
-    if state in RANKS and model.ordered:
+    if str(state) in RANKS and model.ordered:
         return int(model.ranking[RANKS[state]])
     if isinstance(state, Integral) and 1 <= int(state) <= model.states:
         return int(state) - 1

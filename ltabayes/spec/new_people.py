@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def conform(panel: Panel, model: LTA) -> Panel:
     """Recode `panel` by its labels, so that each code means what it means in `model`."""
+    if not isinstance(panel, Panel):
+        raise InputError(f"A model takes a Panel, not a {type(panel).__name__}. Use read_panel.")
     known = model.panel
     covariates = used_covariates(model)
     items = {item.name: position for position, item in enumerate(panel.items)}

@@ -11,7 +11,7 @@ from ltabayes.data.limits import MAX_CELLS, MAX_WAVES
 from ltabayes.data.panel import MISSING, Item, Panel
 from ltabayes.spec import probabilities as blocks
 from ltabayes.spec.covariates import Design
-from ltabayes.spec.model import LTA
+from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.options import whole_number
 from ltabayes.spec.order import level_gaps, mean_levels
 from ltabayes.spec.priors import Beta, Dirichlet, Normal
@@ -63,6 +63,7 @@ def simulate(
         model = _implied_model(variables, people, waves)
     elif people is not None or waves is not None:
         raise InputError("A model brings its own people and waves, so leave those arguments out.")
+    check_model("simulate", model)
     values = check_values(model, variables)
     if (level_gaps(model, values) <= 0).any():
         raise InputError(

@@ -88,6 +88,7 @@ def test_the_table_names_the_models_that_the_data_cannot_identify():
         ({"states": [0, 1]}, "from 1 to 50"),
         ({"states": 2.5}, "whole number"),
         ({"stayer": True}, "Did you mean 'stayers'"),
+        ({"sampling": {"draw": 10}}, "Did you mean 'draws'"),
     ],
 )
 def test_bad_requests_are_refused_before_any_fit(arguments, message):

@@ -162,3 +162,17 @@ def test_one_text_is_one_state_name_and_none_is_no_names():
     assert lta.LTA(PANEL, 2, state_names=None).state_names == ()
     with pytest.raises(lta.InputError, match="2 different state names"):
         lta.LTA(PANEL, 2, state_names="ab")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: lta.LTA(PANEL, 3, absorbing=[[3]]), "no state"),
+        (lambda: lta.LTA(PANEL, 2).with_panel(PANEL.answers), "Use read_panel"),
+        (lambda: lta.simulate(PANEL, pi=[1]), "takes an LTA, not a Panel"),
+        (lambda: lta.sample(lta.LTA(PANEL, 2), init=None), "init takes"),
+    ],
+)
+def test_the_wrong_kind_of_argument_is_refused_with_a_remedy(call, message):
+    with pytest.raises(lta.InputError, match=message):
+        call()
