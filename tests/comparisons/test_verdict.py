@@ -75,7 +75,9 @@ def test_a_wrong_spread_with_the_right_mean_is_caught(fits, model):
     assert "spread of pi[1] by +0." in result.explanation
 
 
-def test_a_clipped_tail_is_caught(fits, model):
+def test_a_clipped_tail_is_caught(model):
+    # At the length of `fits` this fault is under 7 errors, too near the threshold of 5.
+    fits = lta.sample(model, seed=1, draws=1600), lta.sample(model, seed=2, chains=3, draws=2000)
     first = values_of(fits[1], model)["pi"][..., 0]
     edge = np.quantile(first, 0.94)
     result = against(
