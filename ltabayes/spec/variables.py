@@ -168,7 +168,8 @@ def free_labels(model: LTA) -> list[str]:
 
 def complements(model: LTA) -> dict[str, str]:
     """The label of each free entry that is 1 less an earlier one, and that one's label."""
-    labels, found, start = free_labels(model), {}, 0
+    labels, start = free_labels(model), 0
+    found: dict[str, str] = {}
     for name, variable in model.variables.items():
         free = variable.free
         position = start + free.cumsum().reshape(free.shape) - 1
