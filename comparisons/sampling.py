@@ -1,6 +1,5 @@
 """`sample`: run an engine until its aligned draws have converged."""
 
-import secrets
 import time
 import warnings
 from collections.abc import Callable
@@ -20,11 +19,10 @@ from ltabayes.comparisons.engines import Init, Settings, start_chains
 from ltabayes.comparisons.inference_data import SMALL_LOG_LIKELIHOOD, build_fit, with_log_likelihood
 from ltabayes.comparisons.progress import progress_bar
 from ltabayes.comparisons.stopping import run_to_goal, set_goal
-from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.exact.trellis import build_trellis
-from ltabayes.spec.model import LTA
-from ltabayes.spec.options import whole_number
+from ltabayes.spec.model import LTA, check_model
+from ltabayes.spec.options import settle_seed
 
 
 def sample(
@@ -85,8 +83,7 @@ def sample(
         "not converged", "rival modes" or "interrupted" (Ctrl-C keeps the draws so far). Any but
         the first also raises a `ConvergenceWarning`, whose text stays in ``fit.attrs["warning"]``.
     """
-    if not isinstance(model, LTA):
-        raise InputError(f"sample takes an LTA, not a {type(model).__name__}.")
+    check_model("sample", model)
     settings = Settings(
         engine=engine,
         chains=chains,
@@ -97,7 +94,7 @@ def sample(
         backend=backend,
     )
     goal = set_goal(settings, model, draws, ess, budget)
-    seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
+    seed = settle_seed(seed)
 
     # BLAS threads would fight the chains for cores, and make sums depend on their number.
     with progress_bar(progressbar is True) as bar, threadpool_limits(1, user_api="blas"):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import fields, replace
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -23,7 +24,7 @@ from ltabayes.results.population import state_shares
 from ltabayes.results.separation import entropy_draws
 from ltabayes.results.tables import finish, grid, listed
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import whole_number
+from ltabayes.spec.options import settle_seed, whole_number
 from ltabayes.spec.priors import Priors, as_priors
 
 DESCRIPTION = "Lower BIC and higher elpd_loo are better. dse is the standard error of elpd_diff."
@@ -72,9 +73,14 @@ def select_states(
         if name not in known:
             raise InputError(f"LTA has no option {name!r}. {nearest_hint(name, known)}")
     # Whoever the covariates rule out must be missing from the one-state model too.
-    panel = LTA(panel, max(counts[-1], 2), **options).panel
-
-    parts = _single_waves(panel) if each_wave else {"": panel}
+    most = max(counts[-1], 2)
+    whole = LTA(panel, most, **options).panel
+    parts, left_out = {"": whole}, list(whole.notes[len(panel.notes) :])
+    if each_wave:
+        parts = _single_waves(whole)
+        for wave, part in parts.items():
+            parts[wave] = LTA(part, most, **_that_apply(options, part, most)).panel
+            left_out += [f"wave {wave}: {note}" for note in parts[wave].notes[len(part.notes) :]]
     models = {
         (wave, count): LTA(part, count, **_that_apply(options, part, count))
         for wave, part in parts.items()
@@ -85,7 +91,9 @@ def select_states(
     ]
     named = dict(zip(titles, models.values(), strict=True))
     index = listed(list(models), ["wave", "states"]) if each_wave else grid({"states": counts})
-    return _table(named, index, len(counts), engine, sampling, seed, progressbar)
+    table = _table(named, index, len(counts), engine, sampling, seed, progressbar)
+    table.attrs["notes"] = (*left_out, *table.attrs["notes"])
+    return table
 
 
 def compare_models(
@@ -194,22 +202,24 @@ def _table(
     progressbar: bool,
 ) -> pd.DataFrame:
     """A row for each model. Each run of `rivals` models is compared among itself."""
-    seed = None if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
+    seed = settle_seed(seed)
+    known = list(signature(sample).parameters)[1:]
+    for option in sampling or {}:
+        if option not in known:
+            raise InputError(f"sample has no option {option!r}. {nearest_hint(option, known)}")
     settings = {"engine": engine, "seed": seed, "log_likelihood": False, **(sampling or {})}
+    settings["progressbar"] = False  # the table has its own
     if settings.get("draws") is None and settings.get("ess") is None:
         settings["ess"] = LEAST_ESS
-    effort: dict[Hashable, int] = {name: _model(m).states ** 2 for name, m in models.items()}
+    described = {name: _model(entry) for name, entry in models.items()}
+    effort: dict[Hashable, int] = {name: model.states**2 for name, model in described.items()}
     rows, terms, faults = [], [], []
     with progress_bar(progressbar) as bar:
         task = bar.add_task("", total=sum(effort.values()))
         for number, (name, entry) in enumerate(models.items(), start=1):
             bar.update(task, description=f"{name} ({number} of {len(models)})")
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                fit = (
-                    sample(entry, **settings, progressbar=False)
-                    if isinstance(entry, LTA)
-                    else entry
-                )
+                fit = sample(entry, **settings) if isinstance(entry, LTA) else entry
             if fit is not entry and fit.attrs["status"] == "interrupted":
                 raise KeyboardInterrupt  # Ctrl-C is meant for the whole run
             row, pointwise = _assess(fit, seed)
@@ -229,7 +239,20 @@ def _table(
         "One person's series has no LOO, and its BIC counts waves.": table["p_loo"].isna().any(),
         "Where high_k is not 0, elpd_loo may be too optimistic.": table["high_k"].any(),
     }
-    return finish(table, " ".join(faults), DESCRIPTION, [n for n in notes if notes[n]])
+    cautions = [note for note in notes if notes[note]] + _model_notes(described)
+    return finish(table, " ".join(faults), DESCRIPTION, cautions)
+
+
+def _model_notes(models: Mapping[Any, LTA]) -> list[str]:
+    """Each note of the models once, after the names of those that have it unless all do."""
+    owners: dict[str, list[str]] = {}
+    for name, model in models.items():
+        for note in model.notes:
+            owners.setdefault(note, []).append(str(name))
+    return [
+        note if len(names) == len(models) else f"{'; '.join(names)}: {note}"
+        for note, names in owners.items()
+    ]
 
 
 def _assess(fit: xr.DataTree, seed: int | None) -> tuple[dict[str, Any], np.ndarray]:

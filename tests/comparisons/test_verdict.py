@@ -65,6 +65,7 @@ def test_a_shift_is_named_with_its_size(fits, model):
     size = result.tests.loc[("right", "wrong", "pi[1]", "mean"), "difference"]
     assert size == pytest.approx(0.5, abs=0.15)
     assert f"mean of pi[1] by {size:+.2f}" in result.explanation
+    assert "pi[2]" not in result.explanation  # it is 1 - pi[1]
 
 
 def test_a_wrong_spread_with_the_right_mean_is_caught(fits, model):
@@ -74,7 +75,9 @@ def test_a_wrong_spread_with_the_right_mean_is_caught(fits, model):
     assert "spread of pi[1] by +0." in result.explanation
 
 
-def test_a_clipped_tail_is_caught(fits, model):
+def test_a_clipped_tail_is_caught(model):
+    # At the length of `fits` this fault is under 7 errors, too near the threshold of 5.
+    fits = lta.sample(model, seed=1, draws=1600), lta.sample(model, seed=2, chains=3, draws=2000)
     first = values_of(fits[1], model)["pi"][..., 0]
     edge = np.quantile(first, 0.94)
     result = against(
