@@ -105,6 +105,8 @@ def model_of(fit: xr.DataTree) -> LTA:
 def values_of(fit: xr.DataTree, model: LTA) -> Values:
     """The posterior's arrays, (chain, draw, ...)."""
     posterior = fit["posterior"]
+    if not {"chain", "draw"} <= set(posterior.dims):
+        raise InputError("This fit has lost its chain or draw axis. Select with a list: chain=[0].")
     return {
         name: posterior[name].transpose("chain", "draw", *variable.dims).to_numpy()
         for name, variable in model.variables.items()

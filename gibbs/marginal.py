@@ -17,7 +17,7 @@ from ltabayes.exact.compiled import inner
 from ltabayes.exact.laplace import LOG, Chart
 from ltabayes.exact.layout import Prior
 
-DEGREES = 30.0
+DEGREES = 60.0
 """Of the reference t. Its heavy tails keep a chain from sticking in the posterior's."""
 
 

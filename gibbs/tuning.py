@@ -90,14 +90,29 @@ def retune(
     wanted = tuning.steps * np.clip(np.log(TARGET_AUTOCORRELATION) / np.log(slowest), 0.5, 2)
     steps = int(np.clip(round(wanted), FEWEST_STEPS, MOST_STEPS))
 
-    # Move from the Laplace approximation towards the draws' moments, as far as they warrant.
     effective = len(flat) * (1 - typical) / (1 + typical)
-    trust_mean, trust_covariance = effective / (effective + 10), effective / (effective + 5 * size)
-    mean = laplace.mean + trust_mean * (flat.mean(axis=0) - laplace.mean)
-    covariance = laplace.covariance + trust_covariance * (np.cov(flat.T) - laplace.covariance)
-    blend = Gaussian(laplace.chart, mean, _lengthen_ridges(covariance))
+    blend = _blend(laplace, flat, effective)
     settled = slowest < 2 * TARGET_AUTOCORRELATION and steps <= 8
     return Tuning(blend, stride, steps), settled or effective > DRAWS_PER_COORDINATE * size
+
+
+def _blend(laplace: Gaussian, z: np.ndarray, effective: float) -> Gaussian:
+    """Move from the Laplace approximation towards the moments of the draws `z`, by the share of
+    their difference that is not sampling noise (as James and Stein shrink).
+    """
+    unit = np.sqrt(laplace.covariance.diagonal())
+    root = np.linalg.cholesky(laplace.covariance / np.outer(unit, unit))
+    white = np.linalg.solve(root, ((z - laplace.mean) / unit).T)
+    second = np.atleast_2d(np.cov(white))
+
+    def trust(noise: float, difference: np.ndarray) -> float:
+        return np.clip(1 - noise / effective / ((difference**2).sum() + 1e-12), 0, 0.98)
+
+    of_mean = trust(second.trace(), white.mean(axis=1))
+    of_covariance = trust(second.trace() ** 2 + (second**2).sum(), second - np.eye(len(second)))
+    mean = laplace.mean + of_mean * (z.mean(axis=0) - laplace.mean)
+    covariance = laplace.covariance + of_covariance * (np.cov(z.T) - laplace.covariance)
+    return Gaussian(laplace.chart, mean, _lengthen_ridges(covariance))
 
 
 def _lengthen_ridges(covariance: np.ndarray) -> np.ndarray:

@@ -10,9 +10,9 @@ from ltabayes.cli.output import checked_folder, sharing_note
 from ltabayes.cli.printing import grids, show, wrapped
 from ltabayes.cli.syntax import model_arguments, panel_arguments, sample_arguments, state_counts
 from ltabayes.data.read import read_panel
+from ltabayes.data.values import counted
 from ltabayes.results.files import as_csv, as_png, write_folder
 from ltabayes.results.selection import select_states
-from ltabayes.spec.describe import counted
 from ltabayes.spec.options import settle_seed
 
 FILES = ("selection.csv", "selection.png")
@@ -85,7 +85,7 @@ def _matrix(table: pd.DataFrame) -> dict[str, dict[str, str]]:
 
 def _winners(table: pd.DataFrame) -> list[int]:
     """The best by BIC, and the fewest states that LOO, if any, cannot tell from its best."""
-    close = table.index[table["elpd_diff"] >= -2 * table["dse"]]
+    close = table.index[table["elpd_diff"] >= -(2 * table["dse"]).clip(lower=4)]
     return [table["bic"].idxmin(), *close[:1]]
 
 

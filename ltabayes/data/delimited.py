@@ -21,7 +21,7 @@ from ltabayes.data.table import (
     header_position,
     typed_table,
 )
-from ltabayes.data.values import clean, count, name_key
+from ltabayes.data.values import clean, counted, name_key
 
 _SEPARATORS = "\t;,| "  # of two that fit equally, the earlier wins: 1,5;2,5 has two columns
 
@@ -141,8 +141,8 @@ def _parse(text: str, separator: str, width: int, start: int) -> pa.Table:
             raise
         above = f"\n{text}\n".partition(f"\n{ragged[0].text}\n")[0].count("\n")
         raise InputError(
-            f"Row {start + above + 1} has {count(ragged[0].actual_columns, 'cell')}, but "
-            f"the table has {count(width, 'column')}: {ragged[0].text[:60]!r}. Give every row a "
+            f"Row {start + above + 1} has {counted(ragged[0].actual_columns, 'cell')}, but "
+            f"the table has {counted(width, 'column')}: {ragged[0].text[:60]!r}. Give every row a "
             f"cell for each column, put text that holds {separator!r} in quotes, and delete "
             "remarks among the data."
         ) from None

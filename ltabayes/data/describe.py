@@ -13,7 +13,7 @@ from ltabayes.data.errors import InputError
 from ltabayes.data.formats import load_table
 from ltabayes.data.panel import MISSING, Covariate, Panel
 from ltabayes.data.table import Table
-from ltabayes.data.values import clean, count, label, natural_key
+from ltabayes.data.values import clean, counted, label, natural_key
 
 WIDTH = 100
 MOST_WAVES = 8
@@ -23,12 +23,12 @@ MOST_ITEMS = 40
 def describe_panel(panel: Panel) -> str:
     """People, waves, each item's answers by wave, dropout, covariates and the reader's notes."""
     sizes = [
-        count(panel.n_people, "person", "people"),
-        count(panel.n_waves, "wave"),
-        count(len(panel.item_names), "item"),
+        counted(panel.n_people, "person", "people"),
+        counted(panel.n_waves, "wave"),
+        counted(len(panel.item_names), "item"),
     ]
     if len(panel.frequency) != panel.n_people:
-        sizes[0] += f" in {count(len(panel.frequency), 'row')}"
+        sizes[0] += f" in {counted(len(panel.frequency), 'row')}"
     shown = np.arange(panel.n_waves)
     if panel.n_waves > MOST_WAVES:
         shown = np.r_[shown[: MOST_WAVES - 2], shown[-2:]]
@@ -73,7 +73,7 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
         absent = weights @ np.isnan(measures[..., at])
         rows.append(["  (missing)", *(_share(number, people) for number in absent)])
     if hidden := sum(len(names[MOST_ITEMS:]) for names in (panel.items, panel.continuous)):
-        rows += [[""], [f"and {count(hidden, 'more item')}"]]
+        rows += [[""], [f"and {counted(hidden, 'more item')}"]]
     return rows
 
 
@@ -87,7 +87,7 @@ def _covariate(covariate: Covariate, panel: Panel) -> str:
     if covariate.levels:
         content = f"levels {', '.join(covariate.levels)}"
     lacking = int(panel.frequency @ gaps.any(axis=1))
-    missing = f"; missing for {count(lacking, 'person', 'people')}" if lacking else ""
+    missing = f"; missing for {counted(lacking, 'person', 'people')}" if lacking else ""
     return f"{covariate.name}: {'fixed' if fixed else 'time-varying'}; {content}{missing}."
 
 
@@ -115,7 +115,7 @@ def list_columns(
         rows.append([name or "(no name)", *_column_summary(alone, name)])
     heads = _aligned([row[:3] for row in rows])
     lines = [f"{head}  {row[3]}".rstrip() for head, row in zip(heads, rows, strict=True)]
-    title = f"{count(len(table.frame), 'row')}, {count(len(table.names), 'column')}"
+    title = f"{counted(len(table.frame), 'row')}, {counted(len(table.names), 'column')}"
     notes = [_wrap(f"Note: {note}") for note in notes]
     return "\n".join([title, "", *lines, *[""] * bool(notes), *notes])
 

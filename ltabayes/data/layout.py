@@ -11,7 +11,7 @@ from ltabayes.data.limits import MAX_CELLS, MAX_PEOPLE
 from ltabayes.data.options import Options, Sources
 from ltabayes.data.patterns import Matches, match_pattern, named_columns, pattern_of, split_ranges
 from ltabayes.data.table import Table
-from ltabayes.data.values import as_text, count, key, label, name_key, show
+from ltabayes.data.values import as_text, counted, key, label, name_key, show
 from ltabayes.data.waves import (
     Waves,
     check_wave_count,
@@ -52,7 +52,7 @@ def check_size(people: int, waves: int, variables: int) -> None:
     """Refuse a panel past the limit, before any memory is set aside for it."""
     if people * waves * variables > MAX_CELLS:
         raise InputError(
-            f"{people:,} people, {waves:,} waves and {count(variables, 'variable')} pass the limit "
+            f"{people:,} people, {waves:,} waves and {counted(variables, 'variable')} pass the limit "
             f"of {MAX_CELLS:,} cells. Use fewer of them, or give repeated rows a frequency."
         )
 
@@ -142,8 +142,8 @@ def _wide_columns(
     for name, columns in (items | varying).items():
         if len(columns) != len(waves.keys):
             raise InputError(
-                f"{name!r} has {count(len(columns), 'column')}, but there "
-                f"{'is' if len(waves.keys) == 1 else 'are'} {count(len(waves.keys), 'wave')}. Give "
+                f"{name!r} has {counted(len(columns), 'column')}, but there "
+                f"{'is' if len(waves.keys) == 1 else 'are'} {counted(len(waves.keys), 'wave')}. Give "
                 "it a column for each wave, with None (on the command line, nothing between two "
                 "commas) where a wave did not ask it. A long table needs wave= (--wave)."
             )
@@ -212,7 +212,7 @@ def _people(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
         rows = np.append(np.where(blank, -1, merged), -1)[rows]
     if (rows < 0).any():
         raise InputError(
-            f"The id column {name!r} is empty in {count(int((rows < 0).sum()), 'row')}, first in "
+            f"The id column {name!r} is empty in {counted(int((rows < 0).sum()), 'row')}, first in "
             f"{table.row(np.argmax(rows < 0))}. Give every row an id, or delete those rows."
         )
     return rows, distinct.to_numpy(np.int64 if distinct.dtype.kind == "i" else str)
@@ -222,7 +222,7 @@ def _complete(table: Table, column: Column, role: str) -> None:
     if (column.rows < 0).any():
         raise InputError(
             f"The {role} column {column.name!r} is empty in "
-            f"{count(int((column.rows < 0).sum()), 'row')}, first in "
+            f"{counted(int((column.rows < 0).sum()), 'row')}, first in "
             f"{table.row(np.argmax(column.rows < 0))}. Give every row a {role}, or delete those "
             "rows."
         )

@@ -20,7 +20,7 @@ from ltabayes.data.options import EVERY, Options, check_known, listed, name_of, 
 from ltabayes.data.panel import Covariate, Panel
 from ltabayes.data.patterns import wanted_columns
 from ltabayes.data.table import Table
-from ltabayes.data.values import count, name_key, show
+from ltabayes.data.values import counted, name_key, show
 from ltabayes.data.variables import Variable, gather
 from ltabayes.data.waves import check_wave_count
 
@@ -150,8 +150,8 @@ def _array_as_frame(array: np.ndarray, items: Any) -> tuple[pd.DataFrame, dict[s
     names = list(sources(items)) or [f"item{number + 1}" for number in range(n_items)]
     if len(names) != n_items:
         raise InputError(
-            f"items= gives {count(len(names), 'name')}, but an array of shape {array.shape} has "
-            f"{count(n_items, 'item')}. Its axes must be (people, waves, items)."
+            f"items= gives {counted(len(names), 'name')}, but an array of shape {array.shape} has "
+            f"{counted(n_items, 'item')}. Its axes must be (people, waves, items)."
         )
     columns = [f"{name}, wave {wave + 1}" for wave in range(waves) for name in names]
     frame = pd.DataFrame(array.reshape(people, -1), columns=columns)
@@ -266,9 +266,9 @@ def _people_with_answers(items: list[Variable], layout: Layout) -> tuple[np.ndar
         raise InputError("Every row with an answer has a frequency of 0. Check that column.")
     notes = []
     if silent := int(layout.frequency[~answered].sum()):
-        notes.append(f"Left out {count(silent, 'person', 'people')} with no answer at all.")
+        notes.append(f"Left out {counted(silent, 'person', 'people')} with no answer at all.")
     if not counted.all():
-        notes.append(f"Left out {count(int((~counted).sum()), 'row')} with a frequency of 0.")
+        notes.append(f"Left out {counted(int((~counted).sum()), 'row')} with a frequency of 0.")
     return answered & counted, notes
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltabayes.data.errors import InputError, nearest_hint
-from ltabayes.data.values import Value, as_text, as_value, clean, count, name_key, show
+from ltabayes.data.values import Value, as_text, as_value, clean, counted, name_key, show
 
 # Tells whether the user asked for a column of this name.
 type Wanted = Callable[[str], bool]
@@ -107,8 +107,8 @@ def check_names(names: Sequence[str], width: int) -> None:
     """Refuse `names` that would shift the columns."""
     if len(names) != width:
         raise InputError(
-            f"names= (--names) gives {count(len(names), 'name')}, but the data have "
-            f"{count(width, 'column')}. Name every column in order, unused ones too."
+            f"names= (--names) gives {counted(len(names), 'name')}, but the data have "
+            f"{counted(width, 'column')}. Name every column in order, unused ones too."
         )
 
 
@@ -120,7 +120,7 @@ def typed_table(
     `body` holds the rows below the header, with "" in empty cells. `skipped` counts the rows of
     text above the header.
     """
-    notes = [f"Skipped {count(skipped, 'row')} above the header."] if skipped else []
+    notes = [f"Skipped {counted(skipped, 'row')} above the header."] if skipped else []
     empty = np.arange(len(body))
     for position in range(body.shape[1]):
         if empty.size:
@@ -128,7 +128,7 @@ def typed_table(
     numbers = np.delete(np.arange(1, len(body) + 1), empty)
     body = body.iloc[numbers - 1] if empty.size else body
     if len(body) and (between := int(numbers[-1]) - len(body)):
-        notes.append(f"Left out {count(between, 'empty row')}.")
+        notes.append(f"Left out {counted(between, 'empty row')}.")
     if len(body) > 2 and str(body.iat[1, 0]).startswith('{"ImportId"'):
         body, numbers = body.iloc[2:], numbers[2:] - 2
         notes.append("Skipped the two rows of Qualtrics details below the header.")

@@ -81,6 +81,6 @@ def show(values: Iterable[Value], most: int = 12) -> str:
     return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
 
 
-def count(number: int, one: str, many: str = "") -> str:
+def counted(number: int, one: str, many: str = "") -> str:
     """``1 row``, ``2,000 rows``."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"

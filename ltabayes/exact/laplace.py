@@ -3,7 +3,7 @@
 A simplex is charted by all its entries but the largest, which takes up the balance. Probabilities
 near 0 have skewed, gamma-like posteriors, and the cube root of a gamma variable is close to normal
 (Wilson and Hilferty 1931), so the mode is found and measured in cube roots. But the likelihood's
-ridges are straight in the probabilities themselves, so `straighten` undoes the root where it can.
+ridges are straight in the probabilities themselves, so `straighten` then picks each one's root.
 """
 
 from dataclasses import dataclass

@@ -8,7 +8,7 @@ import numpy as np
 from ltabayes.exact.arrays import Work
 from ltabayes.exact.forward import evaluate
 from ltabayes.exact.trellis import Trellis, build_trellis
-from ltabayes.spec.model import LTA
+from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.values import check_values
 from ltabayes.spec.variables import Values
 
@@ -27,6 +27,7 @@ def log_likelihood(model: LTA, **variables: Any) -> np.ndarray:
     float array (..., person)
         In panel order. A row of frequency 3 gives three people.
     """
+    check_model("log_likelihood", model)
     values = check_values(model, variables, leading=None)
     by_history = history_log_likelihood(build_trellis(model), values)
     return by_history[..., model.histories.of_row[model.panel.person_rows]]

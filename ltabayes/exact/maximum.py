@@ -10,7 +10,7 @@ from ltabayes.exact.em import NARROWEST, likelihood_objective, run_em
 from ltabayes.exact.search import Peak, find_peaks
 from ltabayes.exact.trellis import build_trellis
 from ltabayes.spec.labels import number_states
-from ltabayes.spec.model import LTA
+from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.options import whole_number
 from ltabayes.spec.symmetry import find_symmetry
 from ltabayes.spec.variables import Values
@@ -62,6 +62,7 @@ def maximum_likelihood(
         and the best quarter run to convergence.
     seed : int, optional
     """
+    check_model("maximum_likelihood", model)
     if starts is None:
         starts = 200 if model.random_intercept else 100
     trellis = build_trellis(model)

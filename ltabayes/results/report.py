@@ -19,6 +19,7 @@ from ltabayes.comparisons.inference_data import model_of
 from ltabayes.comparisons.storage import check_destination, writing
 from ltabayes.comparisons.verdict import compare
 from ltabayes.data.panel import MISSING
+from ltabayes.data.values import counted
 from ltabayes.results.check_plots import CHECKS, plot_checks
 from ltabayes.results.checks import predictive_check
 from ltabayes.results.drawing import offscreen
@@ -40,7 +41,7 @@ from ltabayes.results.tables import warn_unless_converged
 from ltabayes.results.trend_plots import plot_flows, plot_prevalence
 from ltabayes.results.trends import flows
 from ltabayes.spec.covariates import used_covariates
-from ltabayes.spec.describe import blocks, counted, prior_texts
+from ltabayes.spec.describe import blocks, prior_texts
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import MEASUREMENT_VARIABLES
 

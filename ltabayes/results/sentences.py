@@ -10,9 +10,10 @@ import xarray as xr
 
 from ltabayes.comparisons.convergence import diagnose
 from ltabayes.comparisons.inference_data import model_of, values_of
+from ltabayes.data.values import counted
 from ltabayes.results.parameters import estimates
 from ltabayes.results.trends import flows, prevalence
-from ltabayes.spec.describe import blocks, counted, prior_texts
+from ltabayes.spec.describe import blocks, prior_texts
 from ltabayes.spec.model import LTA
 
 SAMPLERS = {

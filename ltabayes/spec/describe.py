@@ -7,15 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ltabayes.data.values import counted
 from ltabayes.spec.variables import sums_to_zero, varying_items
 
 if TYPE_CHECKING:
     from ltabayes.spec.model import LTA
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """Such as "1 state" or "7,074 people"."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def describe(model: LTA) -> str:
