@@ -95,7 +95,7 @@ def _preference(table: pd.DataFrame) -> str:
     if by_loo:
         best = table["elpd_loo"].idxmax()
         text += f" LOO prefers {best}"
-        text += f", but {by_loo[0]} is within two standard errors." if by_loo[0] != best else "."
+        text += f", but {by_loo[0]} does about as well." if by_loo[0] != best else "."
     if by_bic == table.index[-1] and len(table) > 1:
         text += " No more were tried, so more may be better still."
     return text

@@ -52,7 +52,8 @@ def check_size(people: int, waves: int, variables: int) -> None:
     """Refuse a panel past the limit, before any memory is set aside for it."""
     if people * waves * variables > MAX_CELLS:
         raise InputError(
-            f"{people:,} people, {waves:,} waves and {counted(variables, 'variable')} pass the limit "
+            f"{people:,} people, {waves:,} waves and {counted(variables, 'variable')} "
+            "pass the limit "
             f"of {MAX_CELLS:,} cells. Use fewer of them, or give repeated rows a frequency."
         )
 
@@ -143,7 +144,8 @@ def _wide_columns(
         if len(columns) != len(waves.keys):
             raise InputError(
                 f"{name!r} has {counted(len(columns), 'column')}, but there "
-                f"{'is' if len(waves.keys) == 1 else 'are'} {counted(len(waves.keys), 'wave')}. Give "
+                f"{'is' if len(waves.keys) == 1 else 'are'} {counted(len(waves.keys), 'wave')}. "
+                "Give "
                 "it a column for each wave, with None (on the command line, nothing between two "
                 "commas) where a wave did not ask it. A long table needs wave= (--wave)."
             )
