@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import matplotlib
@@ -8,6 +9,12 @@ import pytest
 import ltabayes as lta
 
 matplotlib.use("Agg")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_works():
+    """A shell starts background jobs with Ctrl-C ignored, and several tests press it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

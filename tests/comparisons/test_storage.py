@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import xarray as xr
 from panels import VARIANTS, simulated_model
 
 import ltabayes as lta
-from ltabayes.comparisons.inference_data import build_fit
+from ltabayes.comparisons.inference_data import FORMAT_VERSION, build_fit
 from ltabayes.data.panel import Item
 
 
@@ -75,3 +76,18 @@ def test_files_that_are_not_our_fits_are_refused(fit, tmp_path):
     ]:
         with pytest.raises(lta.InputError, match=message):
             lta.load(tmp_path / f"{name}.nc")
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_fit_saved_in_any_released_format_opens_whole(version):
+    """Each file is a short fit of a simulated panel, saved by the release that began its format."""
+    fit = lta.load(Path(__file__).with_name(f"format_{version}.nc"))
+    model = lta.model_of(fit)
+    assert (model.panel.n_people, model.group, model.state_names) == (
+        12,
+        "sex",
+        ("lo", "mid", "hi"),
+    )
+    assert model.prior["tau"].concentration[0, 0].tolist() == [3, 1, 0]
+    recomputed = lta.log_likelihood(model, **fit.posterior.data_vars)
+    np.testing.assert_allclose(recomputed, fit.log_likelihood["history"])
