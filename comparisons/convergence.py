@@ -52,6 +52,8 @@ class Diagnostics:
 
     def shortfall(self, ess: float = LEAST_ESS) -> str:
         """What keeps the chains from counting as converged; empty if nothing does."""
+        if self.worst_rhat == np.inf and self.least_ess == 0:
+            return "there are too few distinct draws to judge"
         faults = []
         if self.worst_rhat >= MAX_RHAT:
             where = self.labels[self.rhat.argmax()]

@@ -261,15 +261,15 @@ def _check_roles(table: Table, layout: Layout, options: Options) -> None:
 def _people_with_answers(items: list[Variable], layout: Layout) -> tuple[np.ndarray, list[str]]:
     """Who stays in the panel, (person,), and notes on the others."""
     answered = np.any([(item.grid >= 0).any(axis=1) for item in items], axis=0)
-    counted = layout.frequency > 0
-    if not (answered & counted).any():
+    present = layout.frequency > 0
+    if not (answered & present).any():
         raise InputError("Every row with an answer has a frequency of 0. Check that column.")
     notes = []
     if silent := int(layout.frequency[~answered].sum()):
         notes.append(f"Left out {counted(silent, 'person', 'people')} with no answer at all.")
-    if not counted.all():
-        notes.append(f"Left out {counted(int((~counted).sum()), 'row')} with a frequency of 0.")
-    return answered & counted, notes
+    if not present.all():
+        notes.append(f"Left out {counted(int((~present).sum()), 'row')} with a frequency of 0.")
+    return answered & present, notes
 
 
 def _item(variable: Variable, waves: Sequence[str]) -> Coded:
