@@ -14,6 +14,7 @@ from ltabayes.models.program import BACKENDS, Posterior
 from ltabayes.spec.draws import Draws
 from ltabayes.spec.model import LTA
 from ltabayes.spec.options import one_of
+from ltabayes.spec.order import level_gaps
 from ltabayes.spec.variables import QUADRATURE_NODES, Values
 
 BUDGET = 40_000
@@ -73,17 +74,17 @@ class NutsChains:
         # Both backends finish compiling at their first call.
         densities = [posterior.density(point)[0] for point in points]
         self.compile_seconds = time.perf_counter() - began
-        order, self._in_order = posterior.order, None
+        self._in_order = None
         for number, (start, density) in enumerate(zip(starts, densities, strict=True), start=1):
-            if not math.isfinite(density) or (order and (order.gaps(start) <= 0).any()):
+            if not math.isfinite(density) or (level_gaps(model, start) <= 0).any():
                 raise InputError(
                     f"Chain {number} starts where the posterior is 0. Give it finite values, with "
                     "the states in order if the model ranks them."
                 )
-        if order:
-            depth = cushion_depth(order, posterior, points, model.panel.n_people)
+        if len(model.ranking) > 1:
+            depth = cushion_depth(model, posterior, points)
             posterior = Posterior(model, self.backend, cushion=depth)
-            self._in_order, budget = InOrder(order), budget * MOST_DRAWS_PER_KEPT
+            self._in_order, budget = InOrder(model), budget * MOST_DRAWS_PER_KEPT
         self._posterior, self._budget, self._taken = posterior, budget, 0
         self._turns = Turns(cores)
         self._chains: list[Chain] = []

@@ -10,39 +10,32 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ltabayes.models.description import Order
 from ltabayes.models.program import Posterior
 from ltabayes.spec.draws import Draws, join_draws
-from ltabayes.spec.variables import Values
+from ltabayes.spec.model import LTA
+from ltabayes.spec.order import level_gaps
 
 MOST_DRAWS_PER_KEPT = 100
 
 type Advance = Callable[[int, Callable[[int], None]], Draws]
 
 
-def gaps_of(order: Order, values: Values) -> np.ndarray:
-    """Every gap of each draw, (draw, gap)."""
-    return order.gaps(values).reshape(len(values["pi"]), -1)
-
-
-def cushion_depth(
-    order: Order, free: Posterior, points: Sequence[np.ndarray], people: int
-) -> float:
+def cushion_depth(model: LTA, free: Posterior, points: Sequence[np.ndarray]) -> float:
     """A depth that keeps most draws in order, from how hard the `free` density pulls on gaps."""
     pulls, nudge = [], 1e-6
     for point in points:
-        gaps = gaps_of(
-            order, free.constrain(np.vstack([point, point + nudge * np.eye(len(point))]))
-        )
+        nearby = np.vstack([point, point + nudge * np.eye(len(point))])
+        gaps = level_gaps(model, free.constrain(nearby))
         pulls.append(np.linalg.lstsq((gaps[1:] - gaps[0]) / nudge, free.density(point)[1], 1e-4)[0])
-    return 0.3 / max(np.sqrt(np.mean(np.square(pulls), axis=0)).max(), 2 * np.sqrt(people), 10)
+    strongest = np.sqrt(np.mean(np.square(pulls), axis=0)).max()
+    return 0.3 / max(strongest, 2 * np.sqrt(model.panel.n_people), 10)
 
 
 class InOrder:
     """Passes on only the draws whose states are in order, equally many from every chain."""
 
-    def __init__(self, order: Order) -> None:
-        self._order = order
+    def __init__(self, model: LTA) -> None:
+        self._model = model
         self._kept: list[Draws] = []
 
     def advance(self, source: Advance, draws: int, report: Callable[[int], None]) -> Draws:
@@ -66,8 +59,7 @@ class InOrder:
 
     def _ordered(self, draws: Draws, chain: int) -> Draws:
         values = {name: array[chain] for name, array in draws.values.items()}
-        positive = self._order.gaps(values) > 0
-        kept = positive.all(axis=tuple(range(1, positive.ndim)))
+        kept = (level_gaps(self._model, values) > 0).all(axis=1)
         return Draws(
             {name: array[None, kept] for name, array in values.items()},
             {name: array[chain][None, kept] for name, array in draws.stats.items()},

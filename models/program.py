@@ -43,7 +43,6 @@ class Posterior:
 
     def __init__(self, model: LTA, backend: str, cushion: float | None = None) -> None:
         description = describe(model, padded=backend == "jax", cushion=cushion)
-        self.order = description.order
         self._arrays: list[np.ndarray] = []
         map_arrays(lambda array: self._arrays.append(np.array(array, order="C")), description)
         self._names = list(model.variables)
