@@ -32,8 +32,7 @@ class Chain:
     ) -> None:
         self.trellis, self.rng, self.tuning = trellis, rng, tuning
         self.work = trellis.new_work()
-        self.theta = self.work.table[: len(theta)]
-        self.theta[:] = theta
+        self.work.table[: len(theta)] = theta
 
     def run(self, record: Record) -> None:
         """Make a draw for each row of `record`."""

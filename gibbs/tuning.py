@@ -37,8 +37,7 @@ class Tuning:
         if self.gaussian is None:
             nowhere, square = np.empty(0, dtype=np.int64), np.empty((0, 0))
             return Proposal(Chart(*[nowhere] * 4), np.empty(0), square, square, 0.0, 0)
-        unit = np.sqrt(self.gaussian.covariance.diagonal())
-        root = np.linalg.cholesky(self.gaussian.covariance / np.outer(unit, unit))
+        unit, root = _factor(self.gaussian.covariance)
         return Proposal(
             chart=self.gaussian.chart,
             mean=self.gaussian.mean,
@@ -47,6 +46,12 @@ class Tuning:
             correlation=float(np.sqrt(1 - self.stride**2)),
             steps=self.steps,
         )
+
+
+def _factor(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The standard deviations, and the Cholesky factor of the correlations, which has no units."""
+    unit = np.sqrt(covariance.diagonal())
+    return unit, np.linalg.cholesky(covariance / np.outer(unit, unit))
 
 
 PLAIN_RIVAL = Tuning(None, sweeps=6)
@@ -100,8 +105,7 @@ def _blend(laplace: Gaussian, z: np.ndarray, effective: float) -> Gaussian:
     """Move from the Laplace approximation towards the moments of the draws `z`, by the share of
     their difference that is not sampling noise (as James and Stein shrink).
     """
-    unit = np.sqrt(laplace.covariance.diagonal())
-    root = np.linalg.cholesky(laplace.covariance / np.outer(unit, unit))
+    unit, root = _factor(laplace.covariance)
     white = np.linalg.solve(root, ((z - laplace.mean) / unit).T)
     second = np.atleast_2d(np.cov(white))
 
