@@ -40,7 +40,7 @@ def mismatch(first: LTA, second: LTA) -> str:
 def _size(model: LTA) -> str:
     panel = model.panel
     levels = [str(len(item.levels)) for item in panel.items] + ["any"] * len(panel.continuous)
-    people = panel.frequency[panel.last_wave >= 0].sum()
+    people = panel.respondents.sum()
     return f"{people:,} people, {panel.n_waves} waves and items of {', '.join(levels)} levels"
 
 

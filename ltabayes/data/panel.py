@@ -113,6 +113,11 @@ class Panel:
         last = self.n_waves - 1 - answered[:, ::-1].argmax(axis=1)
         return np.where(answered.any(axis=1), last, -1)
 
+    @property
+    def respondents(self) -> np.ndarray:
+        """How many people each row counts for, (row,). Those who never answered do not count."""
+        return self.frequency * (self.last_wave >= 0)
+
     def take(self, rows: np.ndarray, frequency: np.ndarray | None = None) -> "Panel":
         """The panel of the given rows, by position or by mask; `frequency` replaces theirs."""
         return replace(

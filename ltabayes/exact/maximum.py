@@ -90,5 +90,5 @@ def maximum_likelihood(
 
 def _sample_size(panel: Panel) -> int:
     """The people who answered. For one person that would make parameters free, so count waves."""
-    people = int(panel.frequency[panel.last_wave >= 0].sum())
+    people = int(panel.respondents.sum())
     return people if people > 1 else max(int(panel.last_wave.max()) + 1, 1)

@@ -19,7 +19,6 @@ from ltabayes.results.population import (
     empty_state_notes,
     over_sample,
     population,
-    respondents,
     take_draws,
 )
 from ltabayes.results.tables import ONE_WAVE, finish, grid, grid_of, intervals, unpack
@@ -164,7 +163,7 @@ def _average_initial(model: LTA, values: Values, design: Design) -> np.ndarray:
     if not model.initial_covariates:
         return values["pi"]
     own, sample = (
-        population(replace(d, transition=d.transition[..., :0]), respondents(model))
+        population(replace(d, transition=d.transition[..., :0]), model.panel.respondents)
         for d in (model.design, design)
     )
     values = affordable(values, len(own.people) * model.states)  # the same draws at any values
@@ -197,4 +196,4 @@ def _person_moves(model: LTA, design: Design, moves: np.ndarray) -> Population:
     seen |= (np.bincount(design.group, seen.any(axis=1)) == 0)[design.group, None]
     x = design.transition[:, moves].reshape(seen.size, 1, -1)
     stacked = Design(design.group.repeat(len(moves)), x[:, 0, :0], x, design.scaling)
-    return population(stacked, (respondents(model)[:, None] * seen).ravel())
+    return population(stacked, (model.panel.respondents[:, None] * seen).ravel())

@@ -11,7 +11,6 @@ from ltabayes.results.population import (
     affordable,
     chunks,
     over_sample,
-    respondents,
     stayer_share,
     take_draws,
     whole_sample,
@@ -45,7 +44,7 @@ def common_paths(fit: xr.DataTree, top: int = 10, *, prob: float = 0.95) -> pd.D
     best = np.argsort(-shares.mean(axis=0), kind="stable")[:top]
     labels = [" > ".join(str(model.coords["state"][state]) for state in p) for p in paths[best]]
     table = intervals(shares[:, best], pd.Index(labels, name="path"), prob)
-    table["people"] = table["mean"] * respondents(model).sum()
+    table["people"] = table["mean"] * model.panel.respondents.sum()
     return finish(table, fit, "The share of people who follow each of the commonest paths.")
 
 

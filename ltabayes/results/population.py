@@ -57,11 +57,6 @@ class Population:
         return Population(self.design.take(np.concatenate(kinds)), np.concatenate(people))
 
 
-def respondents(model: LTA) -> np.ndarray:
-    """How many people each panel row counts for, (row,). Those who never answered do not count."""
-    return model.panel.frequency * (model.panel.last_wave >= 0)
-
-
 def population(design: Design, people: np.ndarray) -> Population:
     """Pool the rows of a design that are alike, and leave out those that stand for nobody."""
     design = design.take(np.flatnonzero(people))
@@ -71,7 +66,7 @@ def population(design: Design, people: np.ndarray) -> Population:
 
 def whole_sample(model: LTA) -> Population:
     """The model's own people."""
-    return population(model.design, respondents(model))
+    return population(model.design, model.panel.respondents)
 
 
 def take_draws(values: Values, which: slice | np.ndarray | int) -> Values:
@@ -158,7 +153,7 @@ def state_shares(model: LTA, values: Values) -> np.ndarray:
 
 def empty_state_notes(model: LTA, values: Values) -> list[str]:
     """A note on the states that may well hold almost nobody, if there are any."""
-    person_waves = respondents(model).sum() * model.panel.n_waves
+    person_waves = model.panel.respondents.sum() * model.panel.n_waves
     shares = state_shares(model, values)
     may_be_empty = np.quantile(shares, 0.05, axis=0) * person_waves < FEW_PERSON_WAVES
     small = np.flatnonzero(may_be_empty | (shares.mean(axis=0) < 0.005))

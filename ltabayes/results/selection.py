@@ -261,7 +261,7 @@ def _assess(fit: xr.DataTree, seed: int | None) -> tuple[dict[str, Any], np.ndar
     values, panel = values_of(fit, model), model.panel
     best = maximum_likelihood(model, seed=seed)
     terms, effective, unreliable = np.full(1, np.nan), np.nan, 0
-    if panel.frequency[panel.last_wave >= 0].sum() > 1:
+    if panel.respondents.sum() > 1:
         result = cross_validate(model, values)
         terms, effective = result.elpd_i.to_numpy(), result.p
         unreliable = int((result.pareto_k > result.good_k).sum())
