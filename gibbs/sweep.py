@@ -91,7 +91,7 @@ class Sweep:
         model, layout, point = self.likelihood.model, self.likelihood.layout, self.likelihood.point
         terms = prior_terms(layout)
         steps = {block: conditional_of(block, layout, terms, point, rng) for block in model.blocks}
-        spoiled = {mixture.changes for mixture in model.blocks.mixtures if not steps[mixture]}
+        spoiled = {name for m in model.blocks.mixtures if not steps[m] for name in m.changes}
         steps = {b: step for b, step in steps.items() if step and not spoiled & set(b.variables)}
         draws = Program(*filter(None, steps.values()))
         others = [name for b in model.blocks if b not in steps for name in b.variables]

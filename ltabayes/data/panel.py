@@ -18,11 +18,15 @@ NUMERIC = dict(list(KINDS.items())[1:])
 
 @dataclass(frozen=True)
 class Item:
-    """A categorical question. `ordered` says that its levels run from low to high."""
+    """A categorical question. `ordered` says that its levels run from low to high.
+
+    An `ordinal` one is modelled by cumulative logits. A panel lists those after the others.
+    """
 
     name: str
     levels: tuple[str, ...]
     ordered: bool = True
+    ordinal: bool = False
 
 
 @dataclass(frozen=True, eq=False)

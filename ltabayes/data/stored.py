@@ -82,7 +82,7 @@ def panel_of(rows: xr.Dataset, labels: dict[str, Any]) -> Panel:
         fields["survey"] = Survey(**arrays, sizes=tuple(survey["sizes"]), columns=survey["columns"])
     return Panel(
         **fields | {"answers": fields["answers"].astype(np.int16, copy=False)},
-        items=tuple(Item(i["name"], tuple(i["levels"]), i["ordered"]) for i in labels["items"]),
+        items=tuple(Item(**i | {"levels": tuple(i["levels"])}) for i in labels["items"]),
         left_out=tuple(map(tuple, labels.get("left_out", _noted(labels["notes"])))),
         labels=labels.get("labels", {}),
         ids=np.asarray(rows["id"]),

@@ -61,14 +61,14 @@ class Components(NamedTuple):
     Attributes
     ----------
     weight : int array (component,)
-    changed : int array (component, ...)
-        In place of the variable that it changes.
+    changed : list of int arrays (component, ...)
+        In place of the variables that it changes.
     extra : float array
         Entries that it appends to `theta`, which its `stage` may fill in.
     """
 
     weight: np.ndarray
-    changed: np.ndarray
+    changed: list[np.ndarray]
     extra: np.ndarray = np.empty(0)
     stage: Callable[[Point], Stage] = lambda point: Stage(Program(), Program())
 

@@ -42,9 +42,11 @@ class Mixed(NamedTuple):
         for mixture, own, choice in zip(
             self.model.blocks.mixtures, self.mixtures, self.choice, strict=True
         ):
-            if mixture.changes in index:
+            if index.keys() & mixture.changes:
                 index = {name: at.repeat(len(own.weight), axis=0) for name, at in index.items()}
-                index[mixture.changes], variant = own.changed.astype(np.uint32), choice
+                for name, at in zip(mixture.changes, own.changed, strict=True):
+                    index |= {name: at.astype(np.uint32)} if name in index else {}
+                variant = choice
         return index, variant
 
 

@@ -147,7 +147,7 @@ class LTA(Options):
         names = {name for block in blocks or self.blocks for name in block.variables}
         found = [Component(np.ones(self.draw_axes(values)), values)]
         for mixture in self.blocks.mixtures:
-            if mixture.changes in names:
+            if names & set(mixture.changes):
                 found = [
                     Component(weight * part.weight, part.values)
                     for weight, own in found

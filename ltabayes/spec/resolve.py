@@ -85,7 +85,7 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
     if options.stayers:
         mixtures.append(stayers_block(request, moves_alike=not options.transition_covariates))
     if options.random_intercept:
-        mixtures.append(random_intercept_block(request))
+        mixtures.append(random_intercept_block(request, emissions[0]))
     order = Order(emissions=emissions, ranking=options.ranking, states=states)
 
     learnt = {LEARNT: centring[LEARNT]} if centring[LEARNT] else {}

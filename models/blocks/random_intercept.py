@@ -24,5 +24,5 @@ def _integral(log_weights: Array, values: Tensors, by_node: Tensor, *tables: Ten
 @mixture_parts.register
 def _trait(block: RandomIntercept, first: Array, symbols: Array) -> tuple[Part, Part]:
     log_weights = np.log(np.maximum(block.weights, np.finfo(float).tiny))
-    change = partial(_at_each_node, block.changes, block.loading.name, block.trait)
+    change = partial(_at_each_node, *block.changes, block.loading.name, block.trait)
     return change, partial(_integral, log_weights)

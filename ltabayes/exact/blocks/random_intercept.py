@@ -26,4 +26,4 @@ def _(block: RandomIntercept, layout: Layout, start: int) -> Components:
 
     changed = np.arange(copies.start, copies.stop).reshape(nodes, *delta.shape)
     extra = np.append(block.weights, np.ones(changed.size))
-    return Components(start + np.arange(nodes), changed, extra, stage)
+    return Components(start + np.arange(nodes), [changed], extra, stage)

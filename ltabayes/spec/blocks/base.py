@@ -180,10 +180,10 @@ class Component(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Mixture(Block):
-    """Something hidden that is fixed within a person, and changes another block's variable."""
+    """Something hidden that is fixed within a person, and changes other blocks' variables."""
 
-    changes: ClassVar[str]
-    """That variable's name."""
+    changes: ClassVar[tuple[str, ...]]
+    """Their names."""
     score_name: ClassVar[str]
     """The column of `classify` that holds each person's expected score."""
     table: ClassVar[tuple[str, str, str, str]]

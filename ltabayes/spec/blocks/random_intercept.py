@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import Component, Mixture, Request
+from ltabayes.spec.blocks.base import Component, Emission, Mixture, Request
 from ltabayes.spec.priors import Normal, pair_by_label
 from ltabayes.spec.variables import Real, Values, Variable, shape_of
 
@@ -37,7 +37,7 @@ class RandomIntercept(Mixture):
         The grid.
     """
 
-    changes, score_name = "delta", "trait"
+    changes, score_name = ("delta",), "trait"
     table = "loadings", "The trait", "", "loading"
     loading: Variable
     most_answers: np.ndarray
@@ -102,16 +102,18 @@ class RandomIntercept(Mixture):
         return {"loading": rng.normal(rng.uniform(0, 1.5), spread, len(self.most_answers))}
 
 
-def random_intercept_block(request: Request) -> RandomIntercept:
+def random_intercept_block(request: Request, items: Emission) -> RandomIntercept:
     """Its grid suits loadings of 1, until `near` is told better."""
     panel, names = request.panel, request.panel.item_names
-    binary = [item.name for item in panel.items if len(item.levels) == 2]
+    binary = [item.name for item in panel.items if len(item.levels) == 2 and not item.ordinal]
     others = ", ".join(name for name in names if name not in binary)
     refuse({f"random_intercept needs binary items, and these are not: {others}.": others})
     coords, defaults = {"item": binary}, dict.fromkeys(names, (0.0, LOADING_SD))
     prior = pair_by_label("loading", Normal, request.priors.loading, defaults, shape_of(coords))
+    certain = items.variables["delta"].fixed.reshape(-1, len(binary), 2).all(axis=(0, 2))
+    prior.mean[certain] = 0
     return RandomIntercept(
-        loading=Variable("loading", coords, Real(), prior, mirrored=not prior.mean.any()),
+        loading=Variable("loading", coords, Real(), prior, certain, mirrored=not prior.mean.any()),
         most_answers=panel.given.sum(axis=1).max(axis=0),
         people=panel.n_people,
         trait=np.zeros(1),

@@ -15,7 +15,7 @@ from ltabayes.spec.variables import Probability, Values, Variable
 class Stayers(Mixture):
     """Movers follow `tau`, and stayers the identity matrix. Both start from `pi`."""
 
-    changes, score_name = "tau", "stayer"
+    changes, score_name = ("tau",), "stayer"
     table = "stayers", "Stayers", "never change state", "share"
     share: Variable
     moves_alike: bool
