@@ -5,7 +5,7 @@ import numpy as np
 from ltabayes.data.histories import distinct_histories
 from ltabayes.spec.model import LTA
 
-OPTIONS = ("states", "transitions", "measurement")
+OPTIONS = ("states", "states_by_wave", "transitions", "measurement", "known")
 
 
 def mismatch(first: LTA, second: LTA) -> str:
@@ -56,7 +56,7 @@ def _histories(model: LTA) -> list[np.ndarray]:
 
 
 def _centres(model: LTA) -> list[np.ndarray]:
-    scalings = [own for block in model.blocks.chain for own in block.scaling.values()]
+    scalings = [model.blocks.scaling.get(block, {}) for block in model.formulas]
     return [np.array([centre for centre, _ in own.values()]) for own in scalings]
 
 

@@ -13,8 +13,9 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from ltabayes.spec.blocks.base import Block, Emission
+from ltabayes.spec.blocks.base import Block
 from ltabayes.spec.blocks.chain import Design
+from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.variables import Positive
 
 type Array = Any  # a NumPy array, or the tensor that stands for it in a graph

@@ -6,59 +6,124 @@ Only the grid of the trait is the package's, and a test of its own sets that aga
 import itertools
 
 import numpy as np
-from scipy.stats import norm, poisson
+from scipy.stats import logistic, multivariate_normal, nbinom, norm, poisson
+
+
+def picker(model, values, row):
+    """A function that gives a variable's entries at some places, for one panel row."""
+
+    def pick(name, **where):
+        where["group"] = model.design.group[row]
+        index = tuple(where.get(dim, slice(None)) for dim in model.variables[name].dims)
+        return np.asarray(values[name])[index]
+
+    return pick
+
+
+def emission(model, values, row, wave, state, trait):
+    """P(a wave's answers | state, trait). Effects are found by their labels."""
+    panel, pick, chance = model.panel, picker(model, values, row), 1.0
+    columns = [(i, c) for i in model.item_covariates for c in model.blocks.scaling[f"item {i}"]]
+
+    def own(name, **where):
+        return pick(name, wave=wave, state=state, **where)
+
+    def effect(family, item, label):
+        total, name = 0.0, f"beta_{family}"
+        for (of, column), x in zip(columns, model.design.items[row, wave], strict=True):
+            terms = model.coords.get(f"{family}_term", [])
+            if of == item and f"{label}: {column}" in terms:
+                total += x * own(name)[terms.index(f"{label}: {column}")]
+        return total
+
+    said = {
+        item.name: item.levels[answer]
+        for item, answer in zip(panel.items, panel.answers[row, wave], strict=True)
+        if answer >= 0
+    }
+    numbers = zip(panel.numeric, panel.numbers[row, wave], strict=True)
+    said |= {name: y for name, y in numbers if not np.isnan(y)}
+    for number, (item, code) in model.known:
+        if item in said and (said[item] == code) != (state + 1 == number):
+            return 0.0
+    said = {item: y for item, y in said.items() if (item, y) not in dict(model.known).values()}
+
+    for at, item in enumerate(panel.items):
+        if item.name in said and not item.ordinal:
+            weights = own("delta")[panel.response_slices[at]]
+            logits = [effect("delta", item.name, f"{item.name}={level}") for level in item.levels]
+            weights = weights * np.exp(logits)
+            if model.random_intercept:
+                weights = weights * [1, np.exp(values["loading"][at] * trait)]
+            chance *= weights[item.levels.index(said[item.name])] / weights.sum()
+        elif item.name in said:
+            cuts = dict(zip(model.coords["threshold"], own("cut"), strict=True))
+            higher = item.levels[item.levels.index(said[item.name]) + 1 :]
+            low = cuts.get(f"{item.name}>={said[item.name]}", -np.inf)
+            high = min([np.inf, *(cuts.get(f"{item.name}>={level}", np.inf) for level in higher)])
+            centre = own("shift")[model.coords["ordinal"].index(item.name)]
+            centre += effect("ordinal", item.name, item.name)
+            side = logistic.sf if low > centre else logistic.cdf
+            chance *= abs(side(high, centre) - side(low, centre))
+
+    if given := [at for at, name in enumerate(panel.continuous) if name in said]:
+        matrix = np.eye(len(panel.continuous))
+        for at, pair in enumerate(model.coords.get("pair", [])):
+            i, j = map(panel.continuous.index, pair.split(" & "))
+            matrix[i, j] = matrix[j, i] = own("correlation")[at]
+        mean = own("mu") + [effect("mu", name, name) for name in panel.continuous]
+        z = ((panel.measures[row, wave] - mean) / own("sigma"))[given]
+        density = multivariate_normal.pdf(z, cov=matrix[np.ix_(given, given)])
+        chance *= density / own("sigma")[given].prod()
+
+    for at, name in enumerate(panel.count):
+        if name in said:
+            mean = own("count_mean")[at] * np.exp(effect("count", name, name))
+            if model.count_family == "poisson":
+                chance *= poisson.pmf(said[name], mean)
+            else:
+                size = 1 / own("count_dispersion")[at]
+                chance *= nbinom.pmf(said[name], size, size / (size + mean))
+    return chance
 
 
 def joint_probabilities(model, values, row):
-    """P(stayer, trait, path, answers) for one panel row, keyed by (stayer, trait, path)."""
-    panel, design, states = model.panel, model.design, range(model.states)
+    """P(kind, trait, path, answers) for one panel row, keyed by (kind, trait, path).
 
-    def pick(name, **where):
-        where["group"] = design.group[row]
-        index = tuple(where.get(dim, slice(None)) for dim in model.variables[name].dims)
-        return np.asarray(values[name])[index]
+    A kind is whether the person is a stayer, or their component of a mixture, from 0.
+    """
+    panel, design, states = model.panel, model.design, range(model.states)
+    pick = picker(model, values, row)
 
     def tilted(baseline, name, x, **where):
         weights = baseline * np.exp(pick(name, **where) @ x) if name in values else baseline
         return weights / weights.sum()
 
-    def emission(wave, state, trait):
-        chance = 1.0
-        for item, part in enumerate(panel.response_slices):
-            if (answer := panel.answers[row, wave, item]) >= 0:
-                weights = pick("delta", wave=wave, state=state)[part]
-                if model.random_intercept:
-                    weights = weights * [1, np.exp(values["loading"][item] * trait)]
-                chance *= weights[answer] / weights.sum()
-        for measure, y in enumerate(panel.measures[row, wave]):
-            if not np.isnan(y):
-                where = {"wave": wave, "state": state, "measure": measure}
-                chance *= norm.pdf(y, pick("mu", **where), pick("sigma", **where))
-        for count, y in enumerate(panel.counts[row, wave]):
-            if not np.isnan(y):
-                chance *= poisson.pmf(y, pick("count_mean", wave=wave, state=state, count=count))
-        return chance
+    def move(kind, t, a):
+        if model.stayers and kind:
+            return np.eye(model.states)[a]
+        baseline = pick("tau", component=kind, move=t, from_state=a)
+        return tilted(baseline, "beta_transition", design.transition[row, t], move=t, from_state=a)
 
-    first = tilted(pick("pi"), "beta_initial", design.initial[row])
-    moves = [
-        [
-            tilted(pick("tau", move=t, from_state=a), "beta_transition", x, move=t, from_state=a)
-            for a in states
-        ]
-        for t, x in enumerate(design.transition[row])
-    ]
     share = float(values.get("stayer_share", 0))
     kinds = {False: 1 - share, True: share} if model.stayers else {False: 1.0}
+    kinds = dict(enumerate(values["component_share"])) if model.mixture > 1 else kinds
+    first = {k: tilted(pick("pi", component=k), "beta_initial", design.initial[row]) for k in kinds}
+    moves = {k: [[move(k, t, a) for a in states] for t in range(panel.n_waves - 1)] for k in kinds}
     nodes = model.near(values).blocks.mixtures[-1].trait if model.random_intercept else np.zeros(1)
+    counts = model.states_by_wave or [model.states] * panel.n_waves
 
     joint = {}
     for trait, weight in zip(nodes, norm.pdf(nodes) / norm.pdf(nodes).sum(), strict=True):
-        table = [[emission(t, k, trait) for k in states] for t in range(panel.n_waves)]
-        for stayer, path in itertools.product(kinds, itertools.product(states, repeat=len(table))):
-            chance = weight * kinds[stayer] * first[path[0]]
+        table = [
+            [emission(model, values, row, t, k, trait) for k in range(count)]
+            for t, count in enumerate(counts)
+        ]
+        for kind, path in itertools.product(kinds, itertools.product(*map(range, counts))):
+            chance = weight * kinds[kind] * first[kind][path[0]]
             for t, (a, b) in enumerate(itertools.pairwise(path)):
-                chance *= float(a == b) if stayer else moves[t][a][b]
-            joint[stayer, trait, path] = chance * np.prod([table[t][k] for t, k in enumerate(path)])
+                chance *= moves[kind][t][a][b]
+            joint[kind, trait, path] = chance * np.prod([table[t][k] for t, k in enumerate(path)])
     return joint
 
 

@@ -66,15 +66,71 @@ VARIANTS = {  # name: (arguments of blank_panel, arguments of LTA)
         BINARY,
         {"random_intercept": True, "stayers": True, "initial_covariates": ["age"]},
     ),
+    "negative_binomial": ({"levels": (), "counts": 2}, {}),
+    "ordinal": (
+        {"levels": (5, 3, 4), "ordinal": True},
+        {"measurement": "by_wave", "varying_items": ["b"]},
+    ),
+    "covariances": ({"levels": (), "measures": 3}, {"covariance": "full"}),
+    "item_covariates": (
+        {"levels": (3, 4), "ordinal": 1, "measures": 2, "counts": 1},
+        {
+            "covariance": "shared_full",
+            "item_covariates": {
+                "a": ["stress"],
+                "b": ["sex"],
+                "y": ["stress", "sex"],
+                "visits": ["age"],
+            },
+        },
+    ),
+    "item_covariates_by_state": (
+        {"levels": (2, 2), "measures": 1, "counts": 1},
+        {
+            "count_family": "poisson",
+            "item_covariates": {"b": ["sex"], "x": ["age"], "visits": ["stress"]},
+            "item_effects": "by_state",
+        },
+    ),
+    "known": (
+        {"levels": (3, 2), "measures": 1},
+        {"states": 3, "known": {1: ("a", "3")}, "ordered": True, "covariance": "shared_diagonal"},
+    ),
+    "known_code": (
+        {"levels": (), "measures": 3, "code": 999},
+        {"states": 3, "known": {3: ("y", 999)}, "covariance": "full"},
+    ),
+    "states_by_wave": (
+        {"levels": (2, 3), "ordinal": 1, "measures": 2},
+        {"states": [2, 3, 2], "initial_covariates": ["age"], "transition_covariates": ["sex"]},
+    ),
+    "mixture": ({"waves": 5}, {"mixture": 2}),
 }
 
 
-def blank_panel(people, waves=3, levels=(2, 3, 2, 4), measures=0, counts=0, missing=0.1, seed=0):
-    """Random answers, some missing, with fixed, categorical and time-varying covariates."""
+def blank_panel(
+    people,
+    waves=3,
+    levels=(2, 3, 2, 4),
+    measures=0,
+    counts=0,
+    missing=0.1,
+    seed=0,
+    ordinal=0,
+    code=None,
+):
+    """Random answers, some missing, with fixed, categorical and time-varying covariates.
+
+    So many of the last categorical items are `ordinal`, or all if that is True. Some answers to the
+    second continuous item are a `code`.
+    """
     rng = np.random.default_rng(seed)
     answers = (rng.random((people, waves, len(levels))) * levels).astype(np.int16)
     values = rng.normal(size=(people, waves, measures))
     answers[rng.random(answers.shape) < missing] = -1
+    if code:
+        values[:, :, 1][values[:, :, 1] > 0.7] = code
+    nominal = 0 if ordinal is True else len(levels) - ordinal
     values[rng.random(values.shape) < missing] = np.nan
     left = np.flatnonzero(rng.random(people) < missing * (waves > 1))
     answers[left, -1], values[left, -1] = -1, np.nan
@@ -88,7 +144,7 @@ def blank_panel(people, waves=3, levels=(2, 3, 2, 4), measures=0, counts=0, miss
     return Panel(
         answers=answers,
         items=tuple(
-            Item("abcdefghij"[j], tuple(str(level + 1) for level in range(n)))
+            Item("abcdefghij"[j], tuple(str(level + 1) for level in range(n)), True, j >= nominal)
             for j, n in enumerate(levels)
         ),
         measures=values,
@@ -116,34 +172,46 @@ def blank_model(variant, people, seed=0):
 def clear_truth(model, seed=0):
     """Parameters with well separated states, numbered from low to high."""
     rng, states, truth = np.random.default_rng(seed), model.states, {}
-    position = np.linspace(0, 1, states)[:, None]
     for name, variable in model.variables.items():
         noise = rng.uniform(-1, 1, variable.shape)
         if variable.repeated.any():
             noise = np.where(variable.repeated, noise[:1], noise)
+        position = np.linspace(0, 1, states)[:, None]
+        if model.states_by_wave and variable.dims[:2] == ("wave", "state"):
+            position = (np.arange(states) / (model.exists.sum(axis=1)[:, None] - 1))[..., None]
         if name in ("pi", "tau"):
-            weight = np.exp(0.3 * noise)
+            weight = np.exp(0.3 * noise) * variable.constant
             if name == "tau":
-                weight = weight * (1 + 1.5 * np.eye(states)) * model.allowed
-            truth[name] = weight / weight.sum(axis=-1, keepdims=True)
+                staying = np.reshape([9, -0.5], (2, *[1] * (noise.ndim - 1)))
+                weight *= 1 + (staying if model.mixture > 1 else 1.5) * np.eye(states)
+            value = weight / weight.sum(axis=-1, keepdims=True)
         elif name == "delta":
-            truth[name] = np.empty(variable.shape)
-            for item, part in enumerate(model.panel.response_slices):
+            value = np.empty(variable.shape)
+            for item, part in enumerate(variable.parts):
                 n = part.stop - part.start
                 aim = position if n > 2 else position > (0.25, 0.75)[item % 2]
-                weight = np.exp(0.2 * noise[..., part]) * (
+                weight = (np.exp(0.2 * noise) * variable.constant)[..., part] * (
                     0.12 / max(n - 1, 1) + np.exp(-12 * (np.linspace(0, 1, n) - aim) ** 2)
                 )
-                truth[name][..., part] = weight / weight.sum(axis=-1, keepdims=True)
+                value[..., part] = weight / weight.sum(axis=-1, keepdims=True)
         elif name == "count_mean":
-            truth[name] = np.exp(2 * position + 0.2 * noise)
+            value = np.exp(2 * position + 0.2 * noise)
+        elif name == "cut":
+            sizes = [part.stop - part.start for part in variable.support.parts]
+            value = np.hstack([np.linspace(-2, 2, n + 2)[1:-1] * 1.5 for n in sizes]) + 0.2 * noise
+        elif name == "correlation":
+            value = 0.3 + 0.2 * noise
+        elif name == "component_share":
+            value = np.array([0.65, 0.35]) + 0.03 * noise[0] * np.array([1, -1])
         elif name.startswith("beta"):
-            truth[name] = np.where(variable.fixed, 0, 0.25 * noise * model.prior[name].sd)
-            if variable.zero_sum:
-                truth[name] -= truth[name].mean(axis=-2, keepdims=True)
+            on_chain = name in ("beta_initial", "beta_transition")
+            value = (0.25 if on_chain else 0.1) * noise * model.prior[name].sd
         else:
             centre = {"mu": 3 * position - 1.5, "sigma": 0.6, "stayer_share": 0.3, "loading": 1}
-            truth[name] = np.asarray(centre[name] + 0.1 * noise)
+            centre |= {"shift": 4 * position, "count_dispersion": 0.2}
+            value = centre[name] + 0.1 * noise
+        value = np.where(variable.fixed, variable.constant, value)
+        truth[name] = variable.decode(value) if variable.zero_sum else value
     return truth
 
 

@@ -4,6 +4,7 @@ pi                 ~ Dirichlet(prior + the people who start in each state)
 tau[a]             ~ Dirichlet(prior + the moves from a to each state)
 delta[state, item] ~ Dirichlet(prior + the answers of each level given in that state)
 stayer_share       ~ Beta(a + stayers, b + movers)
+component_share    ~ Dirichlet(prior + the people in each component)
 """
 
 import math
@@ -17,6 +18,7 @@ from ltabayes.exact.priors import Terms
 from ltabayes.gibbs.conditionals import conditional_of
 from ltabayes.spec.blocks.categorical import Categorical
 from ltabayes.spec.blocks.chain import Initial, Transition
+from ltabayes.spec.blocks.chains import Chains
 from ltabayes.spec.blocks.stayers import Stayers
 
 TINY = 1e-300
@@ -25,7 +27,7 @@ TINY = 1e-300
 
 @conditional_of.register
 def _(
-    block: Initial | Transition | Categorical | Stayers,
+    block: Initial | Transition | Categorical | Stayers | Chains,
     layout: Layout,
     prior: Terms,
     point: Point,

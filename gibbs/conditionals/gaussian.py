@@ -19,8 +19,11 @@ from ltabayes.spec.blocks.gaussian import Gaussian
 @conditional_of.register
 def _(
     block: Gaussian, layout: Layout, prior: Terms, point: Point, rng: np.random.Generator
-) -> Program:
-    pairs = np.column_stack([layout.positions(name) for name in block.variables])
+) -> Program | None:
+    if len(block.variables) > 2:  # effects or correlations, which tie the means to each other
+        return None
+    mu, sigma = (at.ravel() for at in block.by_slot(layout.index))
+    pairs = np.unique(np.column_stack([sigma, mu])[mu < layout.size], axis=0)
     arrays = map(np.asarray, (point.slope, point.information, point.theta))
     return draw_gaussians(pairs, prior, *arrays, rng)
 
@@ -34,18 +37,19 @@ def draw_gaussians(
     theta: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Draw each pair of positions (mu, sigma)."""
-    for pair in range(len(pairs)):
-        mu, sigma = pairs[pair]
-        for chain in range(LANES):
-            n, before = information[sigma, chain] / 2, theta[sigma, chain] ** 2
-            residuals, squares = slope[mu, chain] * before, (slope[sigma, chain] + n) * before
-            weight, prior_squares = -prior.shape[sigma], 2 * prior.rate[sigma]
-            variance = (prior_squares + max(squares, 0)) / (
-                2 * rng.standard_gamma((weight + n) / 2)
-            )
-            theta[sigma, chain] = math.sqrt(variance)
+    """Draw at the sorted positions (sigma, mu). A `sigma` that states share sums over them all."""
+    for chain in range(LANES):
+        before = variance = 0.0
+        for pair in range(len(pairs)):
+            sigma, mu = pairs[pair]
+            if pair == 0 or sigma != pairs[pair - 1, 0]:
+                n, before = information[sigma, chain] / 2, theta[sigma, chain] ** 2
+                weight, prior_squares = -prior.shape[sigma], 2 * prior.rate[sigma]
+                squares = prior_squares + max((slope[sigma, chain] + n) * before, 0)
+                variance = squares / (2 * rng.standard_gamma((weight + n) / 2))
+                theta[sigma, chain] = math.sqrt(variance)
 
+            n, residuals = information[mu, chain] * before, slope[mu, chain] * before
             precision = prior.precision[mu] + n / variance
             pull = prior.precision[mu] * (prior.mean[mu] - theta[mu, chain]) + residuals / variance
             theta[mu, chain] += pull / precision + rng.standard_normal() / math.sqrt(precision)

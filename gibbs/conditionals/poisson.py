@@ -10,7 +10,7 @@ from ltabayes.exact.lanes import LANES
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.exact.priors import Terms
 from ltabayes.gibbs.conditionals import conditional_of
-from ltabayes.spec.blocks.poisson import Poisson
+from ltabayes.spec.blocks.counts import Poisson
 
 TINY = 1e-200
 """Under a small shape a draw can underflow, and its logarithm must stay finite."""
@@ -19,7 +19,9 @@ TINY = 1e-200
 @conditional_of.register
 def _(
     block: Poisson, layout: Layout, prior: Terms, point: Point, rng: np.random.Generator
-) -> Program:
+) -> Program | None:
+    if block.effects:
+        return None
     arrays = map(np.asarray, (point.slope, point.information, point.theta))
     return draw_means(layout.positions(*block.variables), prior, *arrays, rng)
 

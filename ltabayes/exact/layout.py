@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ltabayes.exact.lanes import Lanes
-from ltabayes.spec.variables import Positive, Probability, Values, Variables
+from ltabayes.spec.variables import Positive, Values, Variables
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Where each variable lies in `theta`: simplexes first, then positive entries, then the rest.
 
-    A probability is the second entry of a simplex of two. Effects that sum to 0 are left free, and
-    are centred when they are unpacked: the likelihood ignores their sum, and so does the prior of
-    their differences.
+    A variable lies there in its `plain` form. Effects that sum to 0 are left free, and are centred
+    when they are unpacked: the likelihood ignores their sum, and so does the prior of their
+    differences.
 
     Attributes
     ----------
@@ -54,11 +54,12 @@ class Layout:
 
     def pack(self, values: Values) -> np.ndarray:
         """`theta` from variables, keeping any leading axes."""
-        theta = np.zeros((*values["pi"].shape[: -self.index["pi"].ndim], self.size + 2))
+        return self._place({name: v.encode(values[name]) for name, v in self.variables.items()})
+
+    def _place(self, plain: Values) -> np.ndarray:
+        theta = np.zeros((*plain["pi"].shape[: -self.index["pi"].ndim], self.size + 2))
         for name, index in self.index.items():
-            theta[..., index] = values[name]
-            if isinstance(self.variables[name].support, Probability):
-                theta[..., index - 1] = 1 - values[name]
+            theta[..., index] = plain[name]
         return theta[..., : self.size]
 
     def pack_draws(self, values: Values, rng: np.random.Generator) -> np.ndarray:
@@ -67,9 +68,8 @@ class Layout:
         for name, variable in self.variables.items():
             if variable.zero_sum:
                 mean, sd = variable.prior
-                values[name] = values[name] + rng.normal(mean, sd, values[name].shape).mean(
-                    -2, keepdims=True
-                )
+                level = variable.level(rng.normal(mean, sd, values[name].shape))
+                values[name] = values[name] + level
         return self.pack(values)
 
     def rearranged(self, index: dict[str, np.ndarray]) -> np.ndarray:
@@ -81,17 +81,13 @@ class Layout:
 
     def pack_units(self) -> np.ndarray:
         """The rough size of each real entry of `theta`."""
-        return self.pack({name: variable.unit for name, variable in self.variables.items()})
+        return self._place({name: variable.plain.unit for name, variable in self.variables.items()})
 
     def unpack(self, theta: np.ndarray) -> Values:
         """Variables from `theta`, keeping any leading axes."""
         constants = np.broadcast_to([0.0, 1.0], (*theta.shape[:-1], 2))
         theta = np.concatenate([theta, constants], axis=-1)
-        values = {name: np.take(theta, at, axis=-1)[...] for name, at in self.index.items()}
-        for name in values:
-            if self.variables[name].zero_sum:
-                values[name] -= values[name].mean(axis=-2, keepdims=True)
-        return values
+        return {n: v.decode(theta.take(self.index[n], axis=-1)) for n, v in self.variables.items()}
 
     def simplex_sums(self, array: np.ndarray) -> np.ndarray:
         """For each entry of a simplex, the sum of `array` over that simplex (on the last axis)."""
@@ -101,28 +97,22 @@ class Layout:
 
 def lay_out(variables: Variables) -> Layout:
     """The layout of a model's variables."""
+    plain = {name: variable.plain for name, variable in variables.items()}
 
     def rank(name: str) -> int:
-        support = variables[name].support
-        is_simplex = variables[name].parts or isinstance(support, Probability)
-        return 0 if is_simplex else 1 if isinstance(support, Positive) else 2
+        return 0 if plain[name].parts else 1 if isinstance(plain[name].support, Positive) else 2
 
     index, sizes, size, n_positive = {}, [0], 0, 0
-    for name in sorted(variables, key=rank):
-        free, complement = variables[name].free, isinstance(variables[name].support, Probability)
-        index[name] = size + complement - 1 + free.cumsum().reshape(free.shape)
-        size += int(free.sum()) + complement
+    for name in sorted(plain, key=rank):
+        free = plain[name].free
+        index[name] = size - 1 + free.cumsum().reshape(free.shape)
+        size += int(free.sum())
         n_positive = size if rank(name) < 2 else n_positive
-        counts = [free[..., part].sum(axis=-1).ravel() for part in variables[name].parts]
-        sizes += [2] * complement + [n for n in np.transpose(counts).flat if n]
-    for name, variable in variables.items():
-        own = (
-            np.where(variable.repeated, index[name][:1], index[name])
-            if variable.dims
-            else index[name]
-        )
-        is_one = (variable.prior[0] > 0) & bool(variable.parts)
-        index[name] = np.where(variable.fixed, size + is_one, own).astype(np.uint32)
+        counts = [free[..., part].sum(axis=-1).ravel() for part in plain[name].parts]
+        sizes += [n for n in np.transpose(counts).flat if n]
+    for name, variable in plain.items():
+        own = np.where(variable.repeated, index[name][:1], index[name])
+        index[name] = np.where(variable.fixed, size + variable.constant, own).astype(np.uint32)
     return Layout(variables, {n: index[n] for n in variables}, np.cumsum(sizes), n_positive, size)
 
 

@@ -106,7 +106,7 @@ class Piece:
             (trellis.families, self.log_emission, self.people),
         ]:
             for c in part:
-                arrays = c.group, c.wave, c.data, output[c.rows], counts[c.rows]
+                arrays = c.group, c.wave, c.data, c.x, output[c.rows], counts[c.rows]
                 stages.append(stage_of(c.block, Job(layout, point, c.index, *arrays, scratch)))
         self.blocks = Stage(
             Program(clear(self.log_emission), *(stage.fill for stage in stages)),

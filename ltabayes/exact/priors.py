@@ -16,7 +16,7 @@ from ltabayes.exact.compiled import Program, kernel
 from ltabayes.exact.lanes import Lanes, exp, log, spread, where
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.spec.model import LTA
-from ltabayes.spec.priors import Beta, Dirichlet, Normal, ScaledInverseChi2
+from ltabayes.spec.priors import Dirichlet, Gamma, Normal, ScaledInverseChi2
 
 
 class Terms(NamedTuple):
@@ -41,7 +41,7 @@ def terms_of(prior: Any) -> Terms:
 
 
 terms_of.register(Dirichlet, lambda prior: Terms(shape=prior.concentration))
-terms_of.register(Beta, lambda prior: Terms(shape=prior.a))
+terms_of.register(Gamma, lambda prior: Terms(prior.shape, prior.rate, 1))
 terms_of.register(Normal, lambda prior: Terms(mean=prior.mean, precision=prior.sd**-2))
 terms_of.register(
     ScaledInverseChi2, lambda prior: Terms(-prior.weight, prior.weight * prior.guess**2 / 2, -2)
@@ -52,10 +52,8 @@ def prior_terms(layout: Layout) -> Terms:
     """The prior of all of `theta`."""
     terms = np.zeros((len(Terms._fields), layout.size + 2))
     for name, variable in layout.variables.items():
-        for row, numbers in zip(terms, terms_of(variable.prior), strict=True):
+        for row, numbers in zip(terms, terms_of(variable.plain.prior), strict=True):
             row[layout.index[name]] = numbers
-        if isinstance(variable.prior, Beta):
-            terms[0, layout.index[name] - 1] = variable.prior.b
     return Terms(*terms[:, : layout.size].copy())
 
 
@@ -109,7 +107,9 @@ class Restriction(NamedTuple):
 def restriction_of(model: LTA, layout: Layout) -> Restriction:
     """A model's order, with no barrier and no spring yet."""
     gaps = np.empty((0, layout.size))
-    if len(model.ranking) > 1:  # the gaps are linear in theta, so unit vectors give their weights
+    if (
+        len(model.blocks.order.ranking) > 1
+    ):  # the gaps are linear in theta, so unit vectors give their weights
         gaps = model.blocks.order.gaps(layout.unpack(np.eye(layout.size))).T.copy()
     return Restriction(gaps, np.zeros(1), np.zeros(len(gaps)))
 

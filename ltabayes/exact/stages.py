@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from ltabayes.exact.compiled import Program
 from ltabayes.exact.lanes import Lanes
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.spec.blocks.base import Block, Mixture
+from ltabayes.spec.blocks.emission import Emission
+from ltabayes.spec.variables import Variable
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Job:
         Where its variables lie. There are several *variants* if a mixture changes them.
     group, wave, data : arrays (case, ...)
         `data` holds the design of a block of the chain, or a family's answers.
+    x : float array (case, column)
+        The design of the items.
     output, counts : Lanes
         The block's result, and the people to whom each entry of it applied. For the chain they
         are probabilities (variant · case · [from_state], state). A family adds its log density to
@@ -45,14 +49,15 @@ class Job:
     group: np.ndarray
     wave: np.ndarray
     data: np.ndarray
+    x: np.ndarray
     output: Lanes
     counts: Lanes
     scratch: Callable[..., Lanes]
 
-    def by_column(self, block: Any) -> list[np.ndarray]:
-        """The positions of each of a family's variables, (slot, label, variant · state)."""
-        arrays = [array.transpose(1, 3, 0, 2) for array in block.by_slot(self.index)]
-        return [np.ascontiguousarray(a.reshape(*a.shape[:2], -1)) for a in arrays]
+    def by_column(self, block: Emission, *variables: Variable) -> list[np.ndarray]:
+        """The positions of a family's variables, (slot, label, variant · state)."""
+        arrays = [array.transpose(1, 3, 0, 2) for array in block.by_slot(self.index, *variables)]
+        return [a.reshape(*a.shape[:2], -1).copy() for a in arrays]
 
 
 class Components(NamedTuple):

@@ -70,6 +70,7 @@ class Cases:
     group: np.ndarray
     wave: np.ndarray
     data: np.ndarray
+    x: np.ndarray
     rows: slice = slice(None)
 
 
@@ -120,15 +121,18 @@ def build_trellis(
     history, wave = np.nonzero(alive)
     group = design.group[history]
 
-    answers = [block.answers(panel)[history, wave] for block in blocks.emissions]
+    data: dict[Block, np.ndarray] = {block: block.answers(panel) for block in blocks.emissions}
+    if blocks.known:
+        data[blocks.known] = blocks.known.possible(panel)
+    answers, x = [own[history, wave] for own in data.values()], design.items[history, wave]
     slots = [block.slot(group, wave).astype(np.int32) for block in blocks.emissions]
-    example, kind = (np.arange(len(wave)),) * 2 if apart else distinct_rows(*slots, *answers)
+    example, kind = (np.arange(len(wave)),) * 2 if apart else distinct_rows(*slots, *answers, x)
     index, variant = mixed.variants(*blocks.emissions)
     if apart:
         index, variant = {n: at[variant] for n, at in index.items()}, np.arange(len(variant))
     families = [
-        Cases(block, index, group[example], wave[example], own[example])
-        for block, own in zip(blocks.emissions, answers, strict=True)
+        Cases(block, index, group[example], wave[example], own[example], x[example])
+        for block, own in zip(data, answers, strict=True)
     ]
     symbol, step = np.zeros((2, *alive.shape), dtype=np.int64)
     symbol[alive] = kind
@@ -149,7 +153,8 @@ def build_trellis(
         step[h, t] = len(steps) + kind
         own = size + (variant * len(example) + np.arange(len(example))[:, None]) * height
         filled = slice(size, size := int(own.max()) + height)
-        chain.append(Cases(block, index, group[where][example], move[example], x[example], filled))
+        arrays = group[where][example], move[example], x[example], x[:0]
+        chain.append(Cases(block, index, *arrays, filled))
         steps = np.vstack([steps, own])
 
     early, late = _codes(symbol, step, alive, len(symbols))
@@ -162,7 +167,7 @@ def build_trellis(
 
     weights = [own.weight[choice] for own, choice in zip(mixed.mixtures, mixed.choice, strict=True)]
     # A divisor would hide the loss of a state that nobody can enter, and mixtures have such states.
-    rescale = not weights and bool(part.allowed.all())
+    rescale = not weights and bool(part.allowed.all() and part.exists.all())
     return Trellis(
         frequency=frequency.astype(float),
         chain=chain,

@@ -5,15 +5,13 @@ from scipy.special import xlogy
 
 from ltabayes.exact.layout import lay_out
 from ltabayes.exact.priors import log_normaliser, prior_terms
-from ltabayes.spec.variables import Probability, Values, Variable, Variables
+from ltabayes.spec.variables import Coded, Values, Variable, Variables
 
 
 def log_prior_of(variable: Variable, draws: np.ndarray) -> np.ndarray:
     """The log density at draws (chain, draw, ...)."""
     layout = lay_out({variable.name: variable})
-    theta = draws[..., variable.free]
-    if isinstance(variable.support, Probability):
-        theta = np.concatenate([1 - theta, theta], axis=-1)
+    theta = variable.encode(draws)[..., variable.plain.free]
     shape, rate, power, mean, precision = prior_terms(layout)
     if layout.n_positive:  # the terms are a density of logarithms
         terms = (
@@ -22,11 +20,20 @@ def log_prior_of(variable: Variable, draws: np.ndarray) -> np.ndarray:
     else:
         terms = -precision * (theta - mean) ** 2 / 2
     # Conditioning normal entries on their sum divides by the density of that condition.
-    sums = np.sqrt(2 * np.pi) * variable.prior.sd[..., 0, :] if variable.zero_sum else 1
-    return terms.sum(axis=-1) - log_normaliser(layout) + np.log(sums).sum()
+    sds = variable.prior.sd[..., 0, :][variable.free.any(axis=-2)] if variable.zero_sum else ()
+    constant = np.log(np.sqrt(2 * np.pi) * np.array(sds)).sum() - log_normaliser(layout)
+    return terms.sum(axis=-1) + constant + _coding(variable, draws)
+
+
+def _coding(variable: Variable, draws: np.ndarray) -> np.ndarray:
+    """What turns a density of its plain form into one of the variable itself."""
+    if not isinstance(variable.support, Coded):
+        return np.zeros(draws.shape[:2])
+    return variable.support.log_jacobian(draws, variable.free).reshape(*draws.shape[:2], -1).sum(-1)
 
 
 def log_jacobian(variables: Variables, values: Values) -> np.ndarray:
     """What turns those densities into one of log-odds and logarithms, (chain, draw)."""
     layout = lay_out(variables)
-    return np.log(layout.pack(values)[..., : layout.n_positive] + np.finfo(float).tiny).sum(axis=-1)
+    logs = np.log(layout.pack(values)[..., : layout.n_positive] + np.finfo(float).tiny)
+    return logs.sum(axis=-1) - sum(_coding(v, values[name]) for name, v in variables.items())

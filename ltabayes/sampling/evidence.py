@@ -153,5 +153,5 @@ def _log_chance_of_order(model: LTA, rng: np.random.Generator) -> tuple[float, f
     # Sorting picks one of the K! orders, all equally likely, in each slot that has its own labels.
     tied = any(block.ties(block.by) for block in measured)
     slots = 1 if tied else len(model.coords[measured[0].by])
-    sorting = alike * slots * math.lgamma(model.states + 1)
+    sorting = alike * slots * math.lgamma(len(order.ranking) + 1)
     return math.log(met / tried) - sorting, math.sqrt(1 / met - 1 / tried)

@@ -28,12 +28,13 @@ def invariants(model: LTA, draws: Values) -> dict[str, np.ndarray]:
         found["chance of staying"] = draws["tau"].diagonal(axis1=-2, axis2=-1)
 
     for block in model.blocks.emissions:
-        variable = next(iter(block.variables.values()))
+        variable = block.main
         labels = variable.coords[variable.dims[-1]]
         for at in (np.arange(len(labels))[column].flat[0] for column in block.columns[:MOST_ITEMS]):
             name, by_state = f"{variable.name}[{labels[at]}]", draws[variable.name][..., at]
             if variable.free[..., at].any():
-                found[f"mean {name}"] = by_state
+                if not variable.zero_sum:
+                    found[f"mean {name}"] = by_state
                 if model.states > 1:
                     found[f"range of {name}"] = np.ptp(by_state, axis=-1)
     return {name: array.reshape(len(array), -1).mean(axis=1) for name, array in found.items()}

@@ -12,8 +12,9 @@ from ltabayes.data.values import counted
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Scaling, moments
 from ltabayes.spec.blocks.chain import Design
+from ltabayes.spec.blocks.known import answers_to
 from ltabayes.spec.formulas import Parsed, evaluate
-from ltabayes.spec.options import Options
+from ltabayes.spec.options import CHAIN, Options
 
 LEARNT = "formulas"
 """The topic of a `Scaling` that holds what each block's formula took from the data."""
@@ -48,7 +49,17 @@ def _matters(options: Options, panel: Panel, name: str) -> np.ndarray:
     wave = np.arange(panel.n_waves)
     at_start = name == options.group or name in options.terms("initial").names
     read = np.where(wave == 0, at_start, name in options.terms("transition").names)
-    return read & (wave <= panel.last_wave[:, None])
+    matters = read & (wave <= panel.last_wave[:, None])
+    for item in options.item_covariates:
+        if name in options.terms(f"item {item}").names:
+            matters |= _explained(options, panel, item)
+    return np.asarray(matters)
+
+
+def _explained(options: Options, panel: Panel, item: str) -> np.ndarray:
+    """Where an item has an answer that does not reveal a state, (row, wave)."""
+    answers, codes = answers_to(panel, item), [r.code for r in options.revealing if r.item == item]
+    return ~np.isnan(answers) & ~np.isin(answers, codes)
 
 
 def _replacing(panel: Panel, new: Covariate) -> Panel:
@@ -103,20 +114,31 @@ def build_design(options: Options, panel: Panel, earlier: Scaling) -> tuple[Desi
 
     Covariates are centred and keep their own units; their scale enters through the prior. A
     categorical one becomes a ``"name=level"`` indicator for each level but the first. A move has
-    its destination wave's values. After a person's last answer, where they only drive forecasts, a
-    missing value is the last known one.
+    its destination wave's values, and an answer those of its own wave. After a person's last
+    answer, where they only drive forecasts, a missing value is the last known one.
     """
     group = np.zeros(len(panel.frequency), dtype=np.intp)
     if options.group is not None:
         group = np.nan_to_num(panel.covariate(options.group).values[:, 0]).astype(np.intp)
     scaling: Scaling = {LEARNT: dict(earlier.get(LEARNT, {}))}
-    centred, by_wave = {}, options.transitions == "by_wave"
-    for block, waves in {"initial": slice(0, 1), "transition": slice(1, None)}.items():
+    centred, in_study = {}, np.arange(panel.n_waves) <= panel.last_wave[:, None]
+    # For each formula: its waves, where it counts, and what has a baseline of its own.
+    by_wave = options.transitions == "by_wave"
+    uses = {
+        "initial": (slice(0, 1), in_study[:, :1], group, False),
+        "transition": (slice(1, None), in_study[:, 1:], group, by_wave),
+    }
+    for item in options.item_covariates:
+        by = options.measurement * options.varies(item)
+        own = _explained(options, panel, item), group * (by == "by_group"), by == "by_wave"
+        uses[f"item {item}"] = slice(None), *own
+    for block, (waves, counts, groups, by_wave) in uses.items():
         terms = options.terms(block)
-        counts = np.arange(panel.n_waves)[waves] <= panel.last_wave[:, None]
         if terms.names and not (counts.any() or earlier.get(block)):
             raise InputError(
                 "Nobody answered after the first wave, so no covariate can affect a move."
+                if block in CHAIN
+                else f"Covariates have no answer to explain in the {block}."
             )
         values = {name: _carried_on(panel.covariate(name).values)[:, waves] for name in terms.names}
         if terms.formula is None:
@@ -125,9 +147,13 @@ def build_design(options: Options, panel: Panel, earlier: Scaling) -> tuple[Desi
             learnt = scaling[LEARNT].get(block, "")
             columns, scaling[LEARNT][block] = _formula_columns(panel, terms, values, counts, learnt)
         x = np.dstack([np.empty((*counts.shape, 0)), *(column.values for column in columns)])
-        scaling[block] = earlier.get(block) or _scaling(panel, columns, counts, group, by_wave)
+        scaling[block] = earlier.get(block) or _scaling(panel, columns, counts, groups, by_wave)
         centred[block] = np.nan_to_num(x - [centre for centre, _ in scaling[block].values()])
-    return Design(group, centred["initial"][:, 0], centred["transition"]), scaling
+    items = [
+        x * uses[block][1][..., None] + 0.0 for block, x in centred.items() if block not in CHAIN
+    ]
+    x = np.dstack([np.empty((*in_study.shape, 0)), *items])
+    return Design(group, centred["initial"][:, 0], centred["transition"], x), scaling
 
 
 class Column(NamedTuple):
@@ -189,7 +215,7 @@ def _scaling(
     x = np.column_stack([column.values[counts] for column in columns])
     baseline = np.unique(group[row] * panel.n_waves + wave * by_wave, return_inverse=True)[1]
     _refuse_redundant([column.label for column in columns], x, baseline)
-    found = [moments(column, (panel.frequency * panel.weight)[row]) for column in x.T]
+    found = [moments(column, panel.represented[row]) for column in x.T]
     return {
         column.label: (mean, sd if column.is_numeric else 1.0)
         for column, (mean, sd) in zip(columns, found, strict=True)

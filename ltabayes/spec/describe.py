@@ -16,8 +16,9 @@ FEW_UNITS = 20
 def whole(options: Options, blocks: Blocks) -> str:
     """The text that printing a model shows."""
     panel, size = options.panel, sum(v.n_parameters for v in blocks.variables.values())
+    by_wave = ", then ".join(map(str, options.states_by_wave))
     lines = [
-        f"LTA with {counted(options.states, 'state')}: "
+        f"LTA with {f'{by_wave} states' if by_wave else counted(options.states, 'state')}: "
         f"{counted(panel.n_people, 'person', 'people')}, "
         f"{counted(panel.n_waves, 'wave')}, {counted(len(panel.item_names), 'item')}, "
         f"{counted(size, 'free parameter')}",
@@ -100,7 +101,7 @@ def _why_unidentified(options: Options, blocks: Blocks) -> str:
             f"it has {size:,} free parameters, and the possible answer patterns determine at most "
             f"{information:,}"
         )
-    if len(levels) == 1 and options.states > 1 and options.allowed.all():
+    if len(levels) == 1 and options.states > 1 and options.allowed.all() and not options.known:
         if panel.n_waves == 2:
             return "one item at two waves cannot tell moves from measurement error"
         if options.measurement == "by_wave" and options.transitions == "by_wave":

@@ -1,6 +1,6 @@
 """Choosing among the permitted relabellings, and the conventional numbering of states."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import permutations
 
 import numpy as np
@@ -8,7 +8,13 @@ from scipy.optimize import linear_sum_assignment
 
 from ltabayes.spec.blocks.order import level_weights, mean_levels
 from ltabayes.spec.model import LTA
-from ltabayes.spec.symmetry import Symmetry, find_symmetry, relabel
+from ltabayes.spec.symmetry import (
+    Symmetry,
+    by_component,
+    component_patterns,
+    find_symmetry,
+    relabel,
+)
 from ltabayes.spec.variables import STATE_DIMS, Values, mean_draw, take_draws
 
 MOST_LISTED = 5
@@ -65,6 +71,18 @@ def state_features(
     return np.concatenate(features, axis=-1)
 
 
+def component_features(model: LTA, values: Values) -> np.ndarray:
+    """What tells components apart, once their states are aligned: (draw, component, feature)."""
+    arrays = [np.sqrt(values[name]) for name in by_component(model)]
+    return np.dstack([array.reshape(len(array), model.mixture, -1) for array in arrays])
+
+
+def reorder_components(model: LTA, draws: Values, order: np.ndarray) -> Values:
+    """Draws (draw, ...) whose new component k is old component ``order[draw, k]``."""
+    own = np.arange(len(draws["pi"]))[:, None]
+    return draws | {name: draws[name][own, order] for name in by_component(model)}
+
+
 def follow(model: LTA, draws: Values, leader: Values) -> Values:
     """Relabel aligned draws (draw, ...) all alike, to match the states of some others."""
     return nearest_labels(model, draws, leader, alike=True)
@@ -80,6 +98,11 @@ def nearest_labels(model: LTA, draws: Values, leader: Values, alike: bool = Fals
     )  # squared distance, but for a constant
     orders = list(map(cheapest_orders, costs, symmetry.patterns))
     matched = relabel(model, draws, np.stack(orders, axis=1), symmetry.by)
+    if model.mixture > 1:
+        old, new = (component_features(model, x) for x in (matched, leader))
+        cost = -new.mean(axis=0) @ (old.mean(axis=0, keepdims=True) if alike else old).mT
+        order = cheapest_orders(cost, component_patterns(model))
+        matched = reorder_components(model, matched, order)
     for name, variable in model.variables.items():
         if variable.mirrored:
             along = draws[name] @ leader[name].mean(axis=0)
@@ -89,19 +112,29 @@ def nearest_labels(model: LTA, draws: Values, leader: Values, alike: bool = Fals
     return matched
 
 
+def rising_order(key: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+    """The permitted relabelling that comes nearest to sorting by a key."""
+    distance = (key.argsort(kind="stable").argsort() - np.arange(len(key))[:, None]) ** 2
+    return np.asarray(cheapest_orders(distance[None], patterns)[0])
+
+
 def conventional_order(model: LTA, symmetry: Symmetry, typical: Values) -> np.ndarray:
     """The permitted relabelling (slot, state) that numbers the states of `typical` as users expect.
 
     States run from low to high mean level or, if no item is ordered, from large to small. A wave
-    or group with labels of its own takes those that match the first one's profiles best.
+    or group with labels of its own takes those that match the first one's profiles best, unless the
+    waves have other numbers of states.
     """
     if any(weights.any() for weights in level_weights(model.blocks.emissions).values()):
-        levels = mean_levels(model.blocks.emissions, typical)
-        key = levels[0] if symmetry.by else levels.mean(axis=0)
+        keys = mean_levels(model.blocks.emissions, typical)
     else:
-        key = -_sizes(model, typical, symmetry.by)
-    distance = (key.argsort(kind="stable").argsort() - np.arange(model.states)[:, None]) ** 2
-    first = cheapest_orders(distance[None], symmetry.patterns[0])[0]
+        sizes = partial(_sizes, model, symmetry.by)
+        keys = -model.average(typical, sizes, model.blocks.initial)
+    key = keys[0] if symmetry.by else keys.mean(axis=0)
+    if model.states_by_wave and symmetry.by:
+        keys = np.where(model.exists, keys, np.inf)
+        return np.array(list(map(rising_order, keys, symmetry.patterns)))
+    first = rising_order(key, symmetry.patterns[0])
 
     batch = take_draws(typical, None)
     profiles = state_features(model, batch, symmetry.by, measurement_only=True)[0]
@@ -112,19 +145,15 @@ def conventional_order(model: LTA, symmetry: Symmetry, typical: Values) -> np.nd
     return np.array([first, *others])
 
 
-def _sizes(model: LTA, values: Values, by: str | None) -> np.ndarray:
-    """Each state's share of all person-waves, or of the first slot's."""
-    share, moves = model.blocks.initial.pi.expand(values, "group", "state"), model.blocks.transition
-    total = share.copy()
-    if moves and by != "wave":
+def _sizes(model: LTA, by: str | None, values: Values) -> np.ndarray:
+    """Each state's share of each wave, or with labels `by` group of each group: (slot, state)."""
+    shares = [model.blocks.initial.pi.expand(values, "group", "state")]
+    if moves := model.blocks.transition:
         tau = moves.tau.expand(values, "group", "move", "from_state", "to_state")
         for move in range(moves.n_moves):
-            share = np.einsum("ga,gab->gb", share, tau[:, move * moves.by_wave])
-            total += share
-    people = np.bincount(
-        model.design.group, model.panel.frequency * model.panel.weight, minlength=len(total)
-    )
-    return total[0] if by else people @ total
+            shares.append(np.einsum("ga,gab->gb", shares[-1], tau[:, move * moves.by_wave]))
+    people = np.bincount(model.design.group, model.panel.represented, len(shares[0]))
+    return np.asarray(np.sum(shares, axis=0) if by == "group" else people @ np.array(shares))
 
 
 def number_states(model: LTA, symmetry: Symmetry, draws: Values) -> Values:
@@ -132,6 +161,10 @@ def number_states(model: LTA, symmetry: Symmetry, draws: Values) -> Values:
     typical = mean_draw(draws)
     order = conventional_order(model, symmetry, typical)
     numbered = relabel(model, draws, order[None], symmetry.by)
+    for name, variable in by_component(model).items():
+        if len(variable.dims) == 1:  # their shares
+            largest_first = rising_order(-typical[name], component_patterns(model))
+            numbered = reorder_components(model, numbered, largest_first)
     for name, variable in model.variables.items():
         if variable.mirrored and typical[name].sum() < 0:
             numbered[name] = -numbered[name]

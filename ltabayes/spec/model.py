@@ -18,7 +18,7 @@ from ltabayes.data.panel import Panel
 from ltabayes.spec import describe
 from ltabayes.spec.blocks.base import Block, Component, Scaling
 from ltabayes.spec.blocks.chain import Design
-from ltabayes.spec.options import Options, tidy
+from ltabayes.spec.options import Options, tidy, tidy_states
 from ltabayes.spec.priors import as_priors
 from ltabayes.spec.resolve import Blocks, resolve
 from ltabayes.spec.variables import Coords, Values, Variables
@@ -33,8 +33,10 @@ class LTA(Options):
     Parameters
     ----------
     panel : Panel
-    states : int
-        The number of hidden states.
+    states : int, or list of int
+        The number of hidden states, or one for each wave. Where those differ, each wave has its
+        own measurement and moves; the model's `states` is then the largest, and `states_by_wave`
+        has them all.
     priors : Priors, or a mapping of its arguments
     transitions : "constant" or "by_wave"
         One transition matrix, or one for each pair of waves.
@@ -47,6 +49,10 @@ class LTA(Options):
         wave's values drive a move. A formula such as "age * sex + I(age**2)" can stand for a name.
     transition_effects : "by_origin" or "shared"
         Whether each origin state has its own effects.
+    item_covariates : mapping
+        Covariates, or a formula, that act on each item named, at the same wave.
+    item_effects : "shared" or "by_state"
+        Whether each state has its own effects on the items.
     missing_covariates : "error" or "drop"
         What to do about people who lack a covariate that matters.
     group : str
@@ -61,10 +67,16 @@ class LTA(Options):
         order listed). A number then is a rank. Naming a state by rank turns this on.
     stayers : bool
         An unknown share of people never change state.
+    mixture : int
+        So many unseen kinds of people each have their own `pi` and `tau`.
     random_intercept : bool
         A standard normal trait per person shifts the logit of every binary item.
-    count_family : "poisson"
-        The distribution of counts within a state. A panel with counts must have it.
+    count_family : "negative_binomial" or "poisson"
+        The distribution of counts within a state.
+    covariance : "diagonal", "shared_diagonal", "shared_full" or "full"
+        Whether continuous items are correlated within a state, and all states have one covariance.
+    known : mapping from states to (item, level)
+        That answer is given in that state, and in no other. It may be a code in a numeric item.
     state_names : list of str
         Labels to show in place of the states' numbers.
 
@@ -80,6 +92,7 @@ class LTA(Options):
     """The parts that the options resolve to."""
 
     def __post_init__(self, _scaling: Scaling | None) -> None:
+        vars(self).update(tidy_states(self))
         vars(self).update(tidy(self))
         panel, design, blocks = resolve(self, _scaling)
         vars(self).update(panel=panel, design=design, blocks=blocks)
@@ -107,6 +120,7 @@ class LTA(Options):
 
     def with_options(self, **options: Any) -> "LTA":
         """The model with some options changed, but the same centring and default priors."""
+        options = {"states_by_wave": ()} | options if "states" in options else options
         return replace(self, **options, _scaling=self.blocks.scaling)
 
     def with_panel(self, panel: Panel) -> "LTA":

@@ -1,18 +1,19 @@
 """The arguments of `LTA`, each checked by itself and given one immutable spelling."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.limits import MAX_STATES
 from ltabayes.data.panel import Panel
 from ltabayes.data.values import listed
-from ltabayes.spec.arguments import one_of, whole_number
+from ltabayes.spec.arguments import one_of, refuse, whole_number
 from ltabayes.spec.formulas import Parsed, parse
 from ltabayes.spec.priors import Priors, as_priors
 
@@ -21,13 +22,24 @@ CHOICES = {
     "measurement": ("invariant", "by_wave", "by_group"),
     "transition_effects": ("by_origin", "shared"),
     "missing_covariates": ("error", "drop"),
-    "count_family": (None, "poisson"),
+    "item_effects": ("shared", "by_state"),
+    "count_family": ("negative_binomial", "poisson"),
+    "covariance": ("diagonal", "shared_diagonal", "shared_full", "full"),
     "stayers": (False, True),
     "random_intercept": (False, True),
 }
 CHAIN = ("initial", "transition")
 RANKS = {"lowest": 0, "highest": -1}
-ABOUT_MOVES = ("transitions", "transition_covariates", "forbid", "absorbing", "stayers")
+ABOUT_MOVES = ("transitions", "transition_covariates", "forbid", "absorbing", "stayers", "mixture")
+MOST_COMPONENTS = 20
+
+
+class Revealing(NamedTuple):
+    """An answer that one state gives, and no other: a level's position, or a number."""
+
+    state: int
+    item: str
+    code: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +47,7 @@ class Options:
     """What a user asks for. `LTA` documents each field."""
 
     panel: Panel
-    states: int
+    states: Any
     _: KW_ONLY
     priors: Priors | Mapping[str, Any] | None = None
     transitions: Literal["constant", "by_wave"] = "constant"
@@ -44,25 +56,37 @@ class Options:
     initial_covariates: Sequence[str] = ()
     transition_covariates: Sequence[str] = ()
     transition_effects: Literal["by_origin", "shared"] = "by_origin"
+    item_covariates: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    item_effects: Literal["shared", "by_state"] = "shared"
     missing_covariates: Literal["error", "drop"] = "error"
     group: str | None = None
     forbid: Sequence[Sequence[int | str]] | Literal["backward"] = ()
     absorbing: Sequence[int | str] | int | str = ()
     ordered: bool | Sequence[int] = False
     stayers: bool = False
+    mixture: int = 1
     random_intercept: bool = False
-    count_family: Literal["poisson"] | None = None
+    count_family: Literal["negative_binomial", "poisson"] = "negative_binomial"
+    covariance: Literal["diagonal", "shared_diagonal", "shared_full", "full"] = "diagonal"
+    known: Mapping[int | str, tuple[str, Any]] | Sequence[Any] = ()
     state_names: Sequence[str] = ()
+    states_by_wave: Sequence[int] = ()
+
+    @property
+    def formulas(self) -> dict[str, Any]:
+        """The covariates of the "initial" and "transition" blocks, and of each "item NAME"."""
+        chain = {block: getattr(self, f"{block}_covariates") for block in CHAIN}
+        return chain | {f"item {name}": own for name, own in self.item_covariates.items()}
 
     def terms(self, block: str) -> Parsed:
-        """The covariates of the "initial" or the "transition" block, as one formula."""
-        entries = tuple(map(str, listed(getattr(self, f"{block}_covariates"))))
+        """One of the `formulas`, parsed."""
+        entries = tuple(map(str, listed(self.formulas[block])))
         return parse(entries, tuple(covariate.name for covariate in self.panel.covariates))
 
     @property
     def predictors(self) -> list[str]:
         """The names of the panel's columns that the model reads besides the answers."""
-        used = {*self.terms("initial").names, *self.terms("transition").names, self.group}
+        used = {self.group, *(name for block in self.formulas for name in self.terms(block).names)}
         return [covariate.name for covariate in self.panel.covariates if covariate.name in used]
 
     @property
@@ -71,6 +95,25 @@ class Options:
         if isinstance(self.ordered, bool):
             return np.arange(self.states if self.ordered else 0)
         return np.array(self.ordered) - 1
+
+    @property
+    def exists(self) -> np.ndarray:
+        """Which states each wave has, as booleans (wave, state)."""
+        counts = self.states_by_wave or [self.states] * self.panel.n_waves
+        return np.asarray(np.arange(self.states) < np.array(counts)[:, None])
+
+    @property
+    def revealing(self) -> list[Revealing]:
+        """`known`, by positions."""
+        levels = {item.name: item.levels for item in self.panel.items}
+        return [
+            Revealing(int(state) - 1, item, levels[item].index(code) if item in levels else code)
+            for state, (item, code) in dict(self.known).items()
+        ]
+
+    def varies(self, item: str) -> bool:
+        """Whether an item's measurement differs between waves or groups."""
+        return self.measurement != "invariant" and item in (self.varying_items or [item])
 
     @cached_property
     def allowed(self) -> np.ndarray:
@@ -99,21 +142,46 @@ class Options:
         )
 
 
-def tidy(given: Options) -> dict[str, Any]:
-    """The options that need respelling, after a check of them all."""
-    panel = given.panel
-    if not isinstance(panel, Panel):
+def tidy_states(given: Options) -> dict[str, Any]:
+    """`states` as the most that a wave has. Numbers that differ go to `states_by_wave`."""
+    if not isinstance(panel := given.panel, Panel):
         raise InputError(f"LTA takes a Panel, not a {type(panel).__name__}. Use read_panel first.")
-    states = whole_number("states", given.states, most=MAX_STATES)
     for name, choices in CHOICES.items():
         one_of(name, getattr(given, name), choices)
+    by_wave = given.states if np.ndim(given.states) else given.states_by_wave
+    counts = [whole_number("states", n, most=MAX_STATES) for n in [*by_wave] or [given.states]]
+    if len(by_wave) not in (0, panel.n_waves):
+        raise InputError(f"states lists {len(by_wave)} numbers for {panel.n_waves} waves.")
+    if len(set(counts)) == 1:
+        return {"states": counts[0], "states_by_wave": ()}
+    lasting = ("varying_items", "forbid", "absorbing", "ordered", "stayers", "known", "state_names")
+    used = [option for option in lasting if any(listed(getattr(given, option)))]
+    used += ['measurement="by_group"'] * (given.measurement == "by_group")
+    used += ["a sticky prior"] * bool(np.any(as_priors(given.priors).sticky))
+    for option in used:
+        raise InputError(
+            f"With another number of states at each wave, no state lasts from one wave to the "
+            f"next, so {option} has no meaning. Each wave's states are numbered from low to high."
+        )
+    own = {"measurement": "by_wave", "transitions": "by_wave"}
+    return {"states": max(counts), "states_by_wave": tuple(counts), **own}
 
+
+def tidy(given: Options) -> dict[str, Any]:
+    """The other options that need respelling, after a check of them all."""
+    panel, states = given.panel, given.states
+    if not isinstance(given.item_covariates, Mapping):
+        raise InputError(
+            'item_covariates takes a mapping such as {"drinks": ["sex"]}, not '
+            f"{given.item_covariates!r}."
+        )
+    affected = _known("item_covariates", list(given.item_covariates), panel.item_names)
     covariates = [covariate.name for covariate in panel.covariates]
     remedy = "List it under covariates in read_panel. "
     if given.group is not None:
         _known("group", [given.group], covariates, remedy)
-    for block in CHAIN:
-        _known(f"{block}_covariates", given.terms(block).names, covariates, remedy)
+    for block in given.formulas:
+        _known(f"{block.split()[0]}_covariates", given.terms(block).names, covariates, remedy)
         for name in given.terms(block).computes:
             if panel.covariate(name).levels:
                 raise InputError(f"{name!r} is categorical, so a formula cannot compute with it.")
@@ -121,9 +189,15 @@ def tidy(given: Options) -> dict[str, Any]:
     if state_names and not len(state_names) == len(set(state_names)) == states:
         raise InputError(f"Give {states} different state names, not {list(state_names)}.")
     return {
-        "states": states,
         "state_names": state_names,
         "stayers": bool(given.stayers),
+        "mixture": whole_number("mixture", given.mixture, most=MOST_COMPONENTS),
+        "known": _tidy_known(given),
+        "item_covariates": {
+            item: entries
+            for item in sorted(affected, key=panel.item_names.index)
+            if (entries := tuple(dict.fromkeys(listed(given.item_covariates[item]))))
+        },
         "random_intercept": bool(given.random_intercept),
         "priors": as_priors(given.priors),
         "varying_items": _known("varying_items", given.varying_items, panel.item_names),
@@ -144,6 +218,29 @@ def _known(
             hint = nearest_hint(name, known) if known else ""
             raise InputError(f"{option} names {name!r}, which the panel lacks. {remedy}{hint}")
     return tuple(dict.fromkeys(names))
+
+
+def _tidy_known(given: Options) -> tuple[Any, ...]:
+    """`known` as pairs (state's number, (item, level or number))."""
+    try:
+        triples = [(state, item, code) for state, (item, code) in dict(given.known).items()]
+    except (TypeError, ValueError):
+        raise InputError(
+            f'known takes a mapping such as {{3: ("status", "dead")}}, not {given.known!r}.'
+        ) from None
+    levels, found = {item.name: item.levels for item in given.panel.items}, {}
+    for state, item, code in triples:
+        _known("known", [item], given.panel.item_names)
+        refuse({"known names a state by its number, as it has no rank.": str(state) in RANKS})
+        label = f"{code:.15g}" if isinstance(code, float) else str(code)
+        if item in levels and label not in levels[item]:
+            raise InputError(f"{item!r} has no level {label!r}. Its levels are {levels[item]}.")
+        if item not in levels and not np.isfinite(pd.to_numeric(label, errors="coerce")):
+            raise InputError(f"{item!r} is numeric, so known needs a number, not {label!r}.")
+        found[given.position(state) + 1] = item, label if item in levels else float(code)
+    repeats = len(set(found.values())) < len(triples)
+    refuse({"known gives a state two answers, or an answer to two states.": repeats})
+    return tuple(sorted(found.items()))
 
 
 def _tidy_moves(given: Options) -> dict[str, Any]:
@@ -176,7 +273,7 @@ def that_apply(options: dict[str, Any], panel: Panel, states: int) -> dict[str, 
     idle, idle_priors = set(), set()
     if panel.n_waves == 1 or states == 1:
         idle |= {*ABOUT_MOVES}
-        idle_priors |= {"tau", "sticky", "beta_transition", "stayer_share"}
+        idle_priors |= {"tau", "sticky", "beta_transition", "stayer_share", "component_share"}
     if panel.n_waves == 1 and options.get("measurement") == "by_wave":
         idle |= {"measurement", "varying_items"}
     if states == 1:

@@ -38,6 +38,18 @@ class Priors:
         tighter cluster than that.
     count_mean : (shape, rate)
         Gamma. By default 1, and 1 / (the item's mean + 10 standard deviations).
+    count_dispersion : (shape, rate)
+        Gamma. By default (0.5, 0.2), which leaves room both for Poisson counts and for very wide.
+    cut : float, or a mapping by item
+        The Dirichlet concentration of an ordinal item's levels, in a state whose shift is 0.
+    shift : (mean, sd)
+        Normal, on the logit scale. By default (0, 4).
+    correlation : float
+        The sd of the normal slopes that the correlations stand for. By default 3, and more if the
+        items are nearly collinear.
+    beta_delta, beta_ordinal, beta_mu, beta_count : (mean, sd)
+        Effects on items, as for `beta_initial`. Those on a mean are in the item's units.
+    component_share : Dirichlet concentrations
     stayer_share : (a, b)
         Beta.
     loading : (mean, sd)
@@ -57,6 +69,15 @@ class Priors:
     mu: Any = None
     sigma: Any = None
     count_mean: Any = None
+    count_dispersion: Any = None
+    cut: Any = 1.0
+    shift: Any = None
+    correlation: Any = None
+    beta_delta: Any = None
+    beta_ordinal: Any = None
+    beta_mu: Any = None
+    beta_count: Any = None
+    component_share: Any = 1.0
     stayer_share: Any = None
     loading: Any = None
 
@@ -109,9 +130,6 @@ class Beta(NamedTuple):
 
     a: np.ndarray
     b: np.ndarray
-
-    def draw(self, rng: np.random.Generator, parts: Parts) -> np.ndarray:
-        return np.asarray(rng.beta(self.a, self.b))
 
 
 def as_priors(given: Priors | Mapping[str, Any] | None) -> Priors:

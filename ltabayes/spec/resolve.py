@@ -6,16 +6,26 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from ltabayes.data.panel import Panel
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import FAMILIES, Block, Emission, Mixture, Request, Scaling
+from ltabayes.spec.blocks.base import Block, Mixture, Request, Scaling
+from ltabayes.spec.blocks.categorical import categorical_block
 from ltabayes.spec.blocks.chain import Design, Initial, Transition, initial_block, transition_block
+from ltabayes.spec.blocks.chains import chains_block
+from ltabayes.spec.blocks.counts import count_block
+from ltabayes.spec.blocks.covariance import with_correlations
+from ltabayes.spec.blocks.emission import Emission
+from ltabayes.spec.blocks.gaussian import gaussian_block
+from ltabayes.spec.blocks.known import Known, known_block
 from ltabayes.spec.blocks.logit import initial_logit, transition_logit
 from ltabayes.spec.blocks.order import Order
+from ltabayes.spec.blocks.ordinal import ordinal_block
 from ltabayes.spec.blocks.random_intercept import random_intercept_block
 from ltabayes.spec.blocks.stayers import stayers_block
-from ltabayes.spec.covariates import LEARNT, build_design, prepare_panel
-from ltabayes.spec.options import ABOUT_MOVES, Options
+from ltabayes.spec.covariates import build_design, prepare_panel
+from ltabayes.spec.options import ABOUT_MOVES, CHAIN, Options
 from ltabayes.spec.priors import Priors, as_priors
 from ltabayes.spec.variables import STATE_DIMS, Coords, Variables, shape_of
 
@@ -24,19 +34,20 @@ from ltabayes.spec.variables import STATE_DIMS, Coords, Variables, shape_of
 class Blocks:
     """A model's parts. One wave has no `transition`. `axes` labels states, waves, moves, groups.
 
-    `learnt` is what formulas took from the data, if anything.
+    `learnt` is what formulas and the items' covariates took from the data, if anything.
     """
 
     initial: Initial
     transition: Transition | None
     emissions: tuple[Emission, ...]
+    known: Known | None
     mixtures: tuple[Mixture, ...]
     order: Order
     axes: Coords
     learnt: Scaling
 
     def __iter__(self) -> Iterator[Block]:
-        return iter([*self.chain, *self.emissions, self.order, *self.mixtures])
+        return filter(None, [*self.chain, *self.emissions, self.known, self.order, *self.mixtures])
 
     @property
     def chain(self) -> list[Any]:
@@ -69,27 +80,38 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
         "move": [f"{origin} to {destination}" for origin, destination in pairwise(panel.waves)],
         "group": list(panel.covariate(options.group).levels) if options.group else [],
     }
-    request = Request(options, panel, as_priors(options.priors), axes, scaling)
+    if options.mixture > 1:
+        axes["component"] = list(range(1, options.mixture + 1))
+    priors = as_priors(options.priors)
+    request = Request(options, panel, priors, axes, scaling, centring, design.items)
 
     initial, transition = initial_block(request), None
     if options.initial_covariates:
-        initial = initial_logit(request, initial, centring)
+        initial = initial_logit(request, initial)
     if panel.n_waves > 1:
         transition = transition_block(request)
         if options.transition_covariates:
-            transition = transition_logit(request, transition, centring)
+            transition = transition_logit(request, transition)
 
-    by, kinds = options.measurement.removeprefix("by_"), panel.arrays.items()
-    emissions = tuple(FAMILIES[kind].build(request, by) for kind, own in kinds if own.shape[2])
-    mixtures: list[Mixture] = []
+    known = known_block(request) if options.known else None
+    families: list[Emission | None] = [
+        categorical_block(request),
+        ordinal_block(request),
+        with_correlations(request, gaussian_block(request)),
+        count_block(request),
+    ]
+    emissions, mixtures = tuple(filter(None, families)), list[Mixture]()
+    if options.mixture > 1:
+        mixtures.append(chains_block(request, moves_alike=not options.transition_covariates))
     if options.stayers:
         mixtures.append(stayers_block(request, moves_alike=not options.transition_covariates))
     if options.random_intercept:
         mixtures.append(random_intercept_block(request, emissions[0]))
-    order = Order(emissions=emissions, ranking=options.ranking, states=states)
+    unranked = np.isin(options.ranking, [own.state for own in options.revealing])
+    order = Order(emissions=emissions, ranking=options.ranking[~unranked], states=states)
 
-    learnt = {LEARNT: centring[LEARNT]} if centring[LEARNT] else {}
-    blocks = Blocks(initial, transition, emissions, tuple(mixtures), order, axes, learnt)
+    learnt = {topic: own for topic, own in centring.items() if own and topic not in CHAIN}
+    blocks = Blocks(initial, transition, emissions, known, tuple(mixtures), order, axes, learnt)
     shape_of(*(variable.coords for variable in blocks.variables.values()))
     for name, value in vars(request.priors).items():
         owner = "tau" if name == "sticky" else name
@@ -105,10 +127,12 @@ def _check_combination(options: Options) -> None:
         used = getattr(options, option) != getattr(Options, option)
         refuse({f"{option} is about moves, and the panel has only one wave.": used and one_wave})
     unordered = ", ".join(item.name for item in options.panel.items if not item.ordered)
+    by_state = options.item_effects != Options.item_effects
     refuse(
         {
             'measurement="by_wave" needs more than one wave.': measurement == "by_wave"
             and one_wave,
+            "item_effects needs item_covariates.": by_state and not options.item_covariates,
             'measurement="by_group" needs a group.': measurement == "by_group"
             and not options.group,
             'varying_items needs measurement="by_wave" or "by_group".': (

@@ -6,9 +6,9 @@ import numpy as np
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.limits import MAX_CELLS, MAX_WAVES
-from ltabayes.data.panel import KINDS, NUMERIC, Item, Panel
+from ltabayes.data.panel import KINDS, Item, Panel
 from ltabayes.spec.arguments import whole_number
-from ltabayes.spec.blocks.base import FAMILIES, draw_categories
+from ltabayes.spec.blocks.base import draw_categories
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.order import mean_levels
 from ltabayes.spec.model import LTA, check_model
@@ -17,6 +17,8 @@ from ltabayes.spec.variables import Values
 
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
+MEANS = {"measures": "mu", "counts": "count_mean"}
+"""With no model, these variables ask for items in these fields of `Panel`."""
 NO_REPLICATES = "A predictive check", "Check a fit of the panel without its design."
 
 
@@ -42,7 +44,8 @@ def simulate(
         `pi` (state), `tau` (from_state, to_state) and `delta` (state, item, level), where an item
         with fewer levels ends in zeros; or whichever variables the model has. With no model,
         `tau` may have a leading axis of moves, and the variables of other families of items
-        (state, item), `stayer_share` and `loading` (item) add their blocks.
+        (state, item), `stayer_share` and `loading` (item) add their blocks. Counts with no
+        `count_dispersion` are Poisson.
 
     Returns
     -------
@@ -87,7 +90,8 @@ def replicate(model: LTA, values: Values, rng: np.random.Generator) -> tuple[Pan
         states[people] = path = _draw_states(model, own, design.take(people), rng)
         for block in model.blocks.emissions:
             slot = block.slot(design.group[people, None], np.arange(panel.n_waves))
-            arrays[block.array][people] = block.simulate(own, slot, path, rng)
+            answers = block.simulate(own, slot, path, design.items[people], rng)
+            arrays[block.array][people, :, block.among] = answers
     return panel.with_gaps_in(arrays), states
 
 
@@ -107,13 +111,13 @@ def _implied_model(variables: dict[str, Any], people: Any, waves: Any) -> LTA:
     people, waves = whole_number("people", people), whole_number("waves", waves, most=MAX_WAVES)
     given = {name: as_numbers(name, value) for name, value in variables.items()}
     delta = given.get("delta", np.empty((0, 0, 0)))
-    means = {kind: given.get(FAMILIES[kind].variable, np.empty((0, 0))) for kind in NUMERIC}
+    means = {kind: given.get(name, np.empty((0, 0))) for kind, name in MEANS.items()}
     if (
         np.ndim(given.get("pi", 0)) != 1
         or (delta.ndim, *{mean.ndim for mean in means.values()}) != (3, 2)
         or not any(array.size for array in (delta, *means.values()))
     ):
-        numeric = " or ".join(FAMILIES[kind].variable for kind in NUMERIC)
+        numeric = " or ".join(MEANS.values())
         raise InputError(
             f"simulate needs pi as (state), and delta as (state, item, level) or {numeric} as "
             "(state, item)."
@@ -123,11 +127,10 @@ def _implied_model(variables: dict[str, Any], people: Any, waves: Any) -> LTA:
     levels = [len(np.trim_zeros(chances, "b")) for chances in delta.sum(axis=0)]
     if delta.size:
         variables["delta"] = delta[..., : max(levels)]
-    fields, options = dict[str, Any](), dict[str, Any]()
+    fields = dict[str, Any]()
     for kind, mean in means.items():
         fields[kind] = np.indices((people, waves, mean.shape[1]), float).sum(axis=0)
         fields[KINDS[kind]] = tuple(kind.removesuffix("s") + m for m in _numerals(mean.shape[1]))
-        options |= FAMILIES[kind].options if mean.size else {}
     panel = Panel(
         answers=np.zeros((people, waves, delta.shape[1]), dtype=np.int16),
         items=tuple(Item(f"item{j}", _numerals(n)) for j, n in enumerate(levels, start=1)),
@@ -142,7 +145,7 @@ def _implied_model(variables: dict[str, Any], people: Any, waves: Any) -> LTA:
         transitions="by_wave" if np.ndim(given.get("tau", 0)) == 3 else "constant",
         stayers="stayer_share" in given,
         random_intercept="loading" in given,
-        **options,
+        count_family="negative_binomial" if "count_dispersion" in given else "poisson",
     )
 
 
@@ -151,9 +154,11 @@ def _numerals(count: int) -> tuple[str, ...]:
 
 
 def exchangeable(model: LTA) -> bool:
-    """Whether the priors of the items treat all states alike."""
+    """Whether the priors of the items treat all states alike that an order ranks."""
     measured = [v for block in model.blocks.emissions for v in block.variables.values()]
-    return not any(np.ptp(array, axis=-2).any() for v in measured for array in v.prior)
+    ranked = model.blocks.order.ranking
+    priors = [array[..., ranked, :] for v in measured if "state" in v.dims for array in v.prior]
+    return all((array == array[..., :1, :]).all() for array in priors)
 
 
 def draw_prior(model: LTA, rng: np.random.Generator) -> Values:

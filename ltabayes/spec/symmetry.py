@@ -2,7 +2,7 @@
 
 A relabelling is an array `order` (..., slot, state): new state k is old state ``order[k]``.
 Usually one labelling serves the whole model, so there is one slot. A wave or a group has its own
-when nothing ties its labels to the others'.
+when nothing ties its labels to the others'. The components of a mixture have labels too.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 from ltabayes.data.errors import InputError
 from ltabayes.data.histories import distinct_rows
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import STATE_DIMS, Values
+from ltabayes.spec.variables import STATE_DIMS, Values, Variables
 
 MAX_PATTERNS = 1_000
 
@@ -48,10 +48,22 @@ def find_symmetry(model: LTA) -> Symmetry:
     return Symmetry(None, [_patterns(_colours(model, None, 0))])
 
 
+def component_patterns(model: LTA) -> np.ndarray:
+    """As one slot's patterns, for the components: those with equal priors may trade labels."""
+    priors = [array for variable in by_component(model).values() for array in variable.prior]
+    kind = distinct_rows(np.zeros(model.mixture), *priors)[1]
+    return np.asarray(kind[:, None] == kind)[None]
+
+
+def by_component(model: LTA) -> Variables:
+    """The variables whose first axis is the component."""
+    return {name: v for name, v in model.variables.items() if v.dims[:1] == ("component",)}
+
+
 def count_copies(model: LTA) -> int:
     """How many times the posterior repeats itself, under relabellings and changes of sign."""
     copies = 2 ** sum(variable.mirrored for variable in model.variables.values())
-    for patterns in find_symmetry(model).patterns:
+    for patterns in [*find_symmetry(model).patterns, component_patterns(model)]:
         # The k-th of a class of twins has k places, among those before it.
         copies *= len(patterns) * math.prod(np.tril(patterns[0]).sum(axis=1).tolist())
     return copies
@@ -61,16 +73,16 @@ def _colours(model: LTA, by: str | None, slot: int) -> np.ndarray:
     """A code for each pair of states (and each state, on the diagonal): equal for equal priors."""
     states = model.states
     own, pair = [np.zeros((states, 1))], [np.zeros((states**2, 1))]
-    for name, prior in model.prior.items():
-        for array in prior:
-            dims = model.variables[name].dims
+    for variable in model.variables.values():
+        for array in (*variable.prior, variable.fixed):
+            dims = variable.dims
             axes = [axis for axis, dim in enumerate(dims) if dim in STATE_DIMS]
             if by is None and len(axes) == 2:
                 pair.append(np.moveaxis(array, axes, [0, 1]).reshape(states**2, -1))
             elif by is None and axes:
                 own.append(np.moveaxis(array, axes[0], 0).reshape(states, -1))
             elif by == "group" and axes:
-                within = np.moveaxis(array, [0, *axes], range(len(axes) + 1))[slot]
+                within = np.moveaxis(array, [dims.index(by), *axes], range(len(axes) + 1))[slot]
                 (pair if len(axes) == 2 else own).append(within.reshape(states ** len(axes), -1))
             else:
                 for axis in axes:

@@ -72,19 +72,22 @@ def _check_entries(variable: Variable, array: np.ndarray) -> None:
     """Refuse impossible entries, and take rounding error out of the sums in place."""
     name, support, repeated = variable.name, variable.support, variable.repeated
     bounded = variable.parts or isinstance(support, Probability)
-    zero = variable.fixed & (variable.prior[0] == 0)
+    zero = variable.fixed & (variable.constant == 0)
+    np.copyto(array, variable.constant, where=variable.absent)
     refuse(
         {
             f"{name} holds probabilities, which must lie between 0 and 1.": (
                 bounded and ((array < 0) | (array > 1 + TOLERANCE)).any()
             ),
             f"{name} must be positive.": isinstance(support, Positive) and (array <= 0).any(),
-            f"{name} must be 0 where the model forbids a move or has no effect.": (
+            f"{name} must be 0 where the model forbids a move or an answer, or has no effect.": (
                 array[..., zero].any()
             ),
+            f"{name} is impossible: cut points must rise, and correlations form a positive "
+            "definite matrix.": not np.isfinite(variable.encode(array)).all(),
         }
     )
-    if repeated.any() and (np.ptp(array, axis=-3) > 0)[..., repeated[-1]].any():
+    if repeated.any() and (np.ptp(array, axis=-len(variable.dims)) > 0)[..., repeated[-1]].any():
         raise InputError(f"{name} differs by {variable.dims[0]} for an item that does not vary.")
     for part in variable.parts:
         total = array[..., part].sum(axis=-1, keepdims=True)
@@ -97,4 +100,4 @@ def _check_entries(variable: Variable, array: np.ndarray) -> None:
             )
         array[..., part] /= total
     if variable.zero_sum:  # only differences between states count, so any reference does
-        array -= array.mean(axis=-2, keepdims=True)
+        array -= variable.level(array)

@@ -1,14 +1,17 @@
 """The unknowns of a model. Each carries its labels, its support and its prior."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.limits import MAX_PARAMETERS
-from ltabayes.spec.priors import Parts
+from ltabayes.spec.priors import Dirichlet, Parts
 
 STATE_DIMS = ("state", "from_state", "to_state")
 
@@ -25,10 +28,6 @@ class Simplexes:
     parts: Parts
 
 
-class Probability:
-    """One number from 0 to 1."""
-
-
 class Positive:
     """Numbers above 0."""
 
@@ -39,6 +38,44 @@ class Real:
 
 class ZeroSum:
     """Numbers that sum to 0 over the states, which are the last axis but one."""
+
+
+class Coded:
+    """Numbers that stand one to one for those of a plainer support, along the last axis."""
+
+    bounds = -math.inf, math.inf
+
+    def plain(self, variable: "Variable") -> "Variable":
+        """The variable that a coded one stands for, with the same prior in its own terms."""
+        raise NotImplementedError
+
+    def encode(self, array: np.ndarray) -> np.ndarray:
+        """The plain numbers. They are not finite where `array` lies outside the support."""
+        raise NotImplementedError
+
+    def decode(self, plain: np.ndarray) -> np.ndarray:
+        """The inverse of `encode`."""
+        raise NotImplementedError
+
+    def log_jacobian(self, array: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Terms that sum to log |d plain / d array|, over the `free` entries."""
+        return np.zeros_like(array)
+
+
+class Probability(Coded):
+    """One number from 0 to 1, which is the second entry of a simplex of two."""
+
+    bounds = 0, 1
+
+    def plain(self, variable: "Variable") -> "Variable":
+        prior = Dirichlet(np.array([variable.prior.b, variable.prior.a]))
+        return Variable(variable.name, {"event": [False, True]}, Simplexes((slice(0, 2),)), prior)
+
+    def encode(self, array: np.ndarray) -> np.ndarray:
+        return np.stack([1 - array, array], axis=-1)
+
+    def decode(self, plain: np.ndarray) -> np.ndarray:
+        return plain[..., 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +92,29 @@ class Variable:
         Entries that copy the one at position 0 of the first dimension.
     centre, unit : float arrays
         Roughly where and how widely the entries lie, so that no method depends on the data's units.
+    absent : bool array
+        Entries that mean nothing, such as a mean in a state that gives no answer. They are fixed.
     mirrored : bool
         The posterior stays the same if all entries change sign together.
     """
 
     name: str
     coords: Coords
-    support: Simplexes | Probability | Positive | Real | ZeroSum
+    support: Simplexes | Positive | Real | ZeroSum | Coded
     prior: Any
     fixed: Any = False
     repeated: Any = False
     centre: Any = 0.0
     unit: Any = 1.0
+    absent: Any = False
     mirrored: bool = False
 
     def __post_init__(self) -> None:
-        for field in ("fixed", "repeated", "centre", "unit"):
+        fixed = np.broadcast_to(np.logical_or(self.fixed, self.absent), self.shape)
+        if self.zero_sum:  # a lone entry that sums to 0 is 0
+            fixed = fixed | ((~fixed).sum(axis=-2, keepdims=True) == 1)
+        object.__setattr__(self, "fixed", fixed)
+        for field in ("repeated", "centre", "unit", "absent"):
             object.__setattr__(self, field, np.broadcast_to(getattr(self, field), self.shape))
         if self.repeated.any() and any(((a != a[:1]) & self.repeated).any() for a in self.prior):
             raise InputError(
@@ -106,33 +150,69 @@ class Variable:
     @property
     def bounds(self) -> tuple[float, float]:
         """The least and the most that an entry can be."""
-        if isinstance(self.support, Simplexes | Probability):
-            return 0, 1
-        return 0 if isinstance(self.support, Positive) else -math.inf, math.inf
+        if isinstance(self.support, Coded):
+            return self.support.bounds
+        least = 0 if isinstance(self.support, Simplexes | Positive) else -math.inf
+        return least, 1 if self.parts else math.inf
+
+    @property
+    def constant(self) -> np.ndarray:
+        """What each `fixed` entry is held at."""
+        if self.parts:
+            return np.asarray(self.prior.concentration > 0, dtype=float)
+        return np.full(self.shape, float(isinstance(self.support, Positive)))
+
+    @cached_property
+    def plain(self) -> "Variable":
+        """Itself, or the variable that it stands for if its support is `Coded`."""
+        return self.support.plain(self) if isinstance(self.support, Coded) else self
+
+    def encode(self, array: np.ndarray) -> np.ndarray:
+        """Its values as those of `plain`."""
+        return self.support.encode(np.asarray(array)) if isinstance(self.support, Coded) else array
+
+    def decode(self, plain: np.ndarray) -> np.ndarray:
+        """The inverse of `encode`. What sums to 0 may come with any sum."""
+        if isinstance(self.support, Coded):
+            return self.support.decode(plain)
+        return plain - self.level(plain) if self.zero_sum else plain
+
+    def level(self, array: np.ndarray) -> np.ndarray:
+        """For each entry that is not fixed, the mean of such entries over the states; else 0."""
+        own = ~self.fixed
+        return own * (array * own).sum(-2, keepdims=True) / own.sum(-2, keepdims=True).clip(1)
 
     @property
     def n_parameters(self) -> int:
         """The free entries, less one for each sum that is known."""
         free = self.free
         sums = sum(free[..., part].any(axis=-1).sum() for part in self.parts)
-        return int(free.sum() - sums - (free[..., 0, :].size if self.zero_sum else 0))
+        return int(free.sum() - sums - (free.any(axis=-2).sum() if self.zero_sum else 0))
 
     def expand(self, values: Values, *dims: str) -> np.ndarray:
-        """Its array in `values`, with an axis of length 1 for each of `dims` that it lacks."""
-        absent = [position - len(dims) for position, dim in enumerate(dims) if dim not in self.dims]
-        return np.expand_dims(values[self.name], tuple(absent))
+        """Its array in `values`, with an axis of length 1 for each of `dims` that it lacks.
+
+        Any other axis of its own must have length 1, as in one component's values, and is dropped.
+        """
+        extra, lacking = (
+            tuple(at - len(these) for at, dim in enumerate(these) if dim not in those)
+            for these, those in [(self.dims, dims), (dims, self.dims)]
+        )
+        return np.expand_dims(np.squeeze(values[self.name], extra), lacking)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """One draw from the prior."""
-        draw = self.prior.draw(rng, self.parts)
-        if not self.parts:
-            draw = np.where(self.fixed, 0.0, draw)
-        if self.zero_sum:
-            draw -= draw.mean(axis=-2, keepdims=True)
-        return np.where(self.repeated, draw[:1], draw) if self.dims else draw
+        plain = self.plain
+        draw = np.where(plain.fixed, plain.constant, plain.prior.draw(rng, plain.parts))
+        return self.decode(np.where(plain.repeated, draw[:1], draw))
 
 
 type Variables = dict[str, Variable]
+
+
+def stretches(sizes: Sequence[int]) -> Parts:
+    """Consecutive stretches of an axis, of these lengths."""
+    return tuple(starmap(slice, pairwise([0, *accumulate(sizes)])))
 
 
 def shape_of(*coords: Coords) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 
 from ltabayes.models.parts import Part, Tensor, emission_part, numeric
 from ltabayes.models.priors import distribution
-from ltabayes.spec.blocks.poisson import Poisson
+from ltabayes.spec.blocks.counts import Poisson
 from ltabayes.spec.priors import Gamma
 
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ltabayes.exact.blocks.item_effects import Effects, count_effects, effects_of, offset
 from ltabayes.exact.compiled import kernel
 from ltabayes.exact.lanes import Lanes
 from ltabayes.exact.stages import Job, Stage, stage_of
@@ -18,34 +19,42 @@ type Items = tuple[np.ndarray, ...]
 @stage_of.register
 def _(block: Gaussian, job: Job) -> Stage:
     items = block.slot(job.group, job.wave).copy(), job.data, *job.by_column(block)
-    point = job.point
+    effects, (theta, log_theta, _, slope, information) = effects_of(block, job), job.point
     return Stage(
-        _fill(items, point.theta, point.log_theta, job.output),
-        _count(items, point.theta, job.counts, point.slope, point.information),
+        _fill(items, effects, theta, log_theta, job.output),
+        _count(items, effects, theta, job.counts, slope, information),
     )
 
 
 @kernel
-def _fill(items: Items, theta: Lanes, log_theta: Lanes, log_emission: Lanes) -> None:
+def _fill(
+    items: Items, effects: Effects, theta: Lanes, log_theta: Lanes, log_emission: Lanes
+) -> None:
     slot, y, mus, sigmas = items
     for case in range(len(y)):
         for item in range(y.shape[1]):
             for state in range(0 if math.isnan(y[case, item]) else mus.shape[2]):
-                mu, sigma = mus[slot[case], item, state], sigmas[slot[case], item, state]
-                z = (y[case, item] - theta[mu]) / theta[sigma]
+                place = case, slot[case], item, state
+                mu, sigma = mus[place[1:]], sigmas[place[1:]]
+                z = (y[case, item] - theta[mu] - offset(effects, place, theta)) / theta[sigma]
                 log_emission[case, state] -= 0.5 * z * z + log_theta[sigma] + LOG_ROOT_TAU
 
 
 @kernel
-def _count(items: Items, theta: Lanes, people: Lanes, slope: Lanes, information: Lanes) -> None:
+def _count(
+    items: Items, effects: Effects, theta: Lanes, people: Lanes, slope: Lanes, information: Lanes
+) -> None:
     slot, y, mus, sigmas = items
     for case in range(len(y)):
         for item in range(y.shape[1]):
             for state in range(0 if math.isnan(y[case, item]) else mus.shape[2]):
-                mu, sigma = mus[slot[case], item, state], sigmas[slot[case], item, state]
+                place = case, slot[case], item, state
+                mu, sigma = mus[place[1:]], sigmas[place[1:]]
                 n, inverse = people[case, state], 1 / theta[sigma]
-                z = (y[case, item] - theta[mu]) * inverse
-                slope[mu] += n * z * inverse
-                information[mu] += n * inverse * inverse
+                z = (y[case, item] - theta[mu] - offset(effects, place, theta)) * inverse
+                excess, weight = n * z * inverse, n * inverse * inverse
+                slope[mu] += excess
+                information[mu] += weight
+                count_effects(effects, place, excess, weight, slope, information)
                 slope[sigma] += n * (z * z - 1)
                 information[sigma] += 2 * n

@@ -1,54 +1,66 @@
-"""Counts: the log probability of y is y · log mean - mean - log y!."""
-
-import math
+"""Poisson counts: the log probability of y is y · log mean - mean - log y!."""
 
 import numpy as np
 from scipy.special import gammaln
 
+from ltabayes.exact.blocks.item_effects import Effects, count_effects, effects_of, factor, offset
+from ltabayes.exact.blocks.responses import Responses, by_response
 from ltabayes.exact.compiled import kernel
 from ltabayes.exact.lanes import Lanes
-from ltabayes.exact.priors import Terms, terms_of
 from ltabayes.exact.stages import Job, Stage, stage_of
-from ltabayes.spec.blocks.poisson import Poisson
-from ltabayes.spec.priors import Gamma
-
-type Items = tuple[np.ndarray, ...]
-"""Each case's slot and answers, and the positions (slot, item, state) of the means."""
-
-terms_of.register(Gamma, lambda prior: Terms(prior.shape, prior.rate, 1))
+from ltabayes.spec.blocks.counts import Poisson
 
 
 @stage_of.register
 def _(block: Poisson, job: Job) -> Stage:
-    items = block.slot(job.group, job.wave).copy(), job.data, *job.by_column(block)
     theta, log_theta, _, slope, information = job.point
-    return Stage(
-        _fill(items, gammaln(job.data + 1), theta, log_theta, job.output),
-        _count(items, theta, job.counts, slope, information),
-    )
+
+    def stage(rows: Responses, table: Lanes) -> Stage:
+        arguments = rows, *job.by_column(block), effects_of(block, job), theta
+        return Stage(
+            _fill(*arguments, log_theta, gammaln(rows.y + 1), table),
+            _count(*arguments, table, slope, information),
+        )
+
+    return by_response(block, job, stage)
 
 
 @kernel
 def _fill(
-    items: Items, log_factorial: np.ndarray, theta: Lanes, log_theta: Lanes, log_emission: Lanes
+    rows: Responses,
+    means: np.ndarray,
+    effects: Effects,
+    theta: Lanes,
+    log_theta: Lanes,
+    log_factorial: np.ndarray,
+    table: Lanes,
 ) -> None:
-    slot, y, means = items
-    for case in range(len(y)):
-        for item in range(y.shape[1]):
-            for state in range(0 if math.isnan(y[case, item]) else means.shape[2]):
-                mean = means[slot[case], item, state]
-                log_emission[case, state] += (
-                    y[case, item] * log_theta[mean] - theta[mean] - log_factorial[case, item]
-                )
+    """`means` are positions (slot, item, state)."""
+    for row in range(len(table)):
+        for state in range(table.shape[1]):
+            place = rows.case[row], rows.slot[row], rows.item[row], state
+            own = means[place[1:]]
+            log_mean = log_theta[own] + offset(effects, place, theta)
+            mean = theta[own] * factor(effects, place, theta)
+            table[row, state] = rows.y[row] * log_mean - mean - log_factorial[row]
 
 
 @kernel
-def _count(items: Items, theta: Lanes, people: Lanes, slope: Lanes, information: Lanes) -> None:
+def _count(
+    rows: Responses,
+    means: np.ndarray,
+    effects: Effects,
+    theta: Lanes,
+    people: Lanes,
+    slope: Lanes,
+    information: Lanes,
+) -> None:
     """The slope in a mean's logarithm is the events observed less those expected."""
-    slot, y, means = items
-    for case in range(len(y)):
-        for item in range(y.shape[1]):
-            for state in range(0 if math.isnan(y[case, item]) else means.shape[2]):
-                mean, n = means[slot[case], item, state], people[case, state]
-                slope[mean] += n * (y[case, item] - theta[mean])
-                information[mean] += n * theta[mean]
+    for row in range(len(people)):
+        for state in range(people.shape[1]):
+            place, n = (rows.case[row], rows.slot[row], rows.item[row], state), people[row, state]
+            own = means[place[1:]]
+            mean = theta[own] * factor(effects, place, theta)
+            slope[own] += n * (rows.y[row] - mean)
+            information[own] += n * mean
+            count_effects(effects, place, n * (rows.y[row] - mean), n * mean, slope, information)

@@ -9,6 +9,6 @@ from ltabayes.spec.blocks.stayers import Stayers
 
 @components_of.register
 def _(block: Stayers, layout: Layout, start: int) -> Components:
-    tau, share = layout.index["tau"], int(layout.index[block.share.name])
+    tau, shares = layout.index["tau"], layout.index[block.share.name]
     identity = np.where(np.eye(tau.shape[-1]), layout.one, layout.zero)
-    return Components(np.array([share - 1, share]), [np.stack(np.broadcast_arrays(tau, identity))])
+    return Components(shares, [np.stack(np.broadcast_arrays(tau, identity))])

@@ -119,5 +119,5 @@ def _person_moves(model: LTA, design: Design, moves: np.ndarray) -> Population:
     # A group in which nobody answered that late is averaged over its last known values.
     seen |= (np.bincount(design.group, seen.any(axis=1)) == 0)[design.group, None]
     x = design.transition[:, moves].reshape(seen.size, 1, -1)
-    stacked = Design(design.group.repeat(len(moves)), x[:, 0, :0], x)
+    stacked = Design(design.group.repeat(len(moves)), x[:, 0, :0], x, x[..., :0])
     return population(stacked, (model.panel.represented[:, None] * seen).ravel())

@@ -1,6 +1,6 @@
 """What every block, every family of items and every mixture can be asked."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -9,11 +9,28 @@ import numpy as np
 from ltabayes.data.panel import Panel
 from ltabayes.spec.options import Options
 from ltabayes.spec.priors import Priors
-from ltabayes.spec.variables import Coords, Values, Variable, Variables
+from ltabayes.spec.variables import Coords, Values, Variable, Variables, shape_of
 
 type Scaling = dict[str, dict[str, Any]]
 """What a model takes from the data, such as pairs of (centre, scale), by topic and label.
 Replicates and new people keep those of the original panel, and with them its default priors."""
+
+
+class Axes(NamedTuple):
+    """Those of a family's variable, and which of its entries are `repeated` or `absent`."""
+
+    coords: Coords
+    repeated: Any
+    absent: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return shape_of(self.coords)
+
+    def variable(self, name: str, support: Any, prior: Any, **others: Any) -> Variable:
+        """A variable that has them."""
+        return Variable(name, support=support, prior=prior, **self._asdict(), **others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +38,8 @@ class Request:
     """What blocks are built from.
 
     `panel` is that of `options`, less anyone left out. `coords` labels the states, waves, moves and
-    groups. `scaling` is an earlier model's, or empty.
+    groups. `scaling` is an earlier model's, or empty. `centring` has each of the options' formulas'
+    columns, with their centres and scales, and `x` is the design of those that act on items.
     """
 
     options: Options
@@ -29,20 +47,32 @@ class Request:
     priors: Priors
     coords: Coords
     scaling: Scaling
+    centring: Scaling
+    x: np.ndarray
+
+    @property
+    def by(self) -> str:
+        """What the measurement differs by: "wave", "group", or a word that is no dimension."""
+        return self.options.measurement.removeprefix("by_")
 
     def along(self, *dims: str) -> Coords:
         """The labels of those of `dims` that the model has."""
         return {dim: self.coords[dim] for dim in dims if self.coords.get(dim)}
 
-    def measured(self, dim: str, labels: Sequence[str], items: Sequence[str]) -> tuple[Coords, Any]:
-        """The axes of a variable that has an entry for each state and label, and which entries
-        are repeated because their item's measurement does not vary.
-        """
-        by = self.options.measurement.removeprefix("by_")
-        varies = np.isin(items, self.options.varying_items or items) & (by in self.coords)
-        coords = self.along(*[by] * bool(varies.any()), "state") | {dim: list(labels)}
-        later = np.arange(len(coords[by]))[:, None, None] > 0 if by in coords else False
-        return coords, later & ~varies
+    def measured(
+        self, dim: str, labels: Sequence[str], items: Sequence[str], by_state: bool = True
+    ) -> Axes:
+        """The axes of a variable with an entry for each label, which belongs to one of `items`."""
+        options, varies = self.options, np.array([self.options.varies(item) for item in items])
+        slots = self.along(*[self.by] * bool(varies.any()))
+        coords = slots | self.along(*["state"] * by_state) | {dim: list(labels)}
+        later = np.indices(shape_of(coords), sparse=True)[0] > 0 if slots else False
+        absent = np.zeros(shape_of(coords), dtype=bool)
+        if by_state:
+            for state, item, _ in options.revealing:
+                absent[..., state, :] = np.equal(items, item)
+            absent |= ~options.exists[..., None] if options.states_by_wave else False
+        return Axes(coords, later & ~varies, absent)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,8 +80,11 @@ class Block:
     """A part of a model. Its methods keep any leading axes of draws that `values` has."""
 
     scaling: Scaling = field(default_factory=dict)
-    by_patterns: ClassVar[bool] = True
-    """Whether counting the possible patterns of answers bounds what the data can identify."""
+
+    @property
+    def by_patterns(self) -> bool:
+        """Whether counting the possible patterns of answers bounds what the data can identify."""
+        return True
 
     @property
     def variables(self) -> Variables:
@@ -85,90 +118,6 @@ class Block:
     def flaw(self, values: Values) -> str:
         """Why a maximum of the likelihood at these values would mean nothing; else empty."""
         return ""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Emission(Block):
-    """A family of items, which are independent given the state.
-
-    Its variables have the axes ([wave or group], state, label). The waves or groups with a
-    measurement of their own are its *slots*; `by` says which they are, even if only other families
-    have them.
-    """
-
-    array: ClassVar[str]
-    """The field of `Panel` that holds its answers."""
-    items: tuple[str, ...]
-    by: str
-
-    def answers(self, panel: Panel) -> np.ndarray:
-        """(row, wave, item)."""
-        return getattr(panel, self.array)
-
-    def by_slot(self, values: Values) -> list[np.ndarray]:
-        """Each of its variables as (..., slot, state, label), with one slot if none varies."""
-        return [v.expand(values, self.by, *v.dims[-2:]) for v in self.variables.values()]
-
-    def slot(self, group: np.ndarray, wave: np.ndarray) -> np.ndarray:
-        """The slot of each group and wave, broadcast together."""
-        group, wave = np.broadcast_arrays(group, wave)
-        first = next(iter(self.variables.values())).dims[0]
-        return {"group": group, "wave": wave}.get(first, np.zeros_like(group))
-
-    def ties(self, by: str) -> bool:
-        return any(by not in v.dims or v.repeated.any() for v in self.variables.values())
-
-    def unidentified(self, panel: Panel) -> str:
-        variable = next(iter(self.variables.values()))
-        asked = panel.given[..., [panel.item_names.index(name) for name in self.items]].any(axis=0)
-        for name, waves, part in zip(self.items, asked.T, self.columns, strict=True):
-            if "wave" in variable.dims and not (waves.all() or variable.repeated[..., part].any()):
-                return f"{name!r} has its own measurement at a wave that did not ask it"
-        return ""
-
-    @property
-    def columns(self) -> Sequence[Any]:
-        """Where each item lies along the last axis of the variables."""
-        return range(len(self.items))
-
-    @property
-    def profile_rows(self) -> list[tuple[str, str]]:
-        """The (item, level) of each entry of `profile`."""
-        return [(item, level) for item in self.items for level in ("mean", "sd")]
-
-    @property
-    def profile_bounds(self) -> np.ndarray:
-        """The least and the most of each entry of `profile`, in which its variables take turns."""
-        return np.resize([v.bounds for v in self.variables.values()], (len(self.profile_rows), 2))
-
-    def profile(self, values: Values) -> np.ndarray:
-        """What people in each state answer, (..., slot, state, row)."""
-        raise NotImplementedError
-
-    def level_weights(self) -> Values:
-        """Weights along a variable's last axis that sum its items' levels, each spanning 1."""
-        raise NotImplementedError
-
-    def simulate(
-        self, values: Values, slot: np.ndarray, state: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Answers (person, wave, item) at one set of values, from arrays (person, wave)."""
-        raise NotImplementedError
-
-
-class Family(NamedTuple):
-    """How to `build` the block of one kind of item.
-
-    `simulate` with no model takes a value of `variable` to ask for such items, and these `options`.
-    """
-
-    build: Callable[[Request, str], Emission]
-    variable: str
-    options: Mapping[str, Any] = {}
-
-
-FAMILIES: dict[str, Family] = {}
-"""By the field of `Panel` that holds the answers."""
 
 
 class Component(NamedTuple):

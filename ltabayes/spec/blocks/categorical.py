@@ -6,14 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltabayes.data.panel import Item
-from ltabayes.spec.blocks.base import FAMILIES, Emission, Family, Request, draw_categories
+from ltabayes.spec.arguments import refuse
+from ltabayes.spec.blocks.base import Request, draw_categories
+from ltabayes.spec.blocks.emission import Emission, fields_of
+from ltabayes.spec.blocks.item_effects import Predictor, item_effects
 from ltabayes.spec.priors import Dirichlet, by_position, prior_numbers
-from ltabayes.spec.variables import Simplexes, Values, Variable, shape_of
+from ltabayes.spec.variables import Simplexes, Values, Variable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Categorical(Emission):
-    """`delta` is ([wave or group], state, response), where a response is ``"item=level"``."""
+    """`delta` is ([wave or group], state, response), where a response is ``"item=level"``.
+
+    An effect adds to a level's logit against the item's first level.
+    """
 
     array = "answers"
     delta: Variable
@@ -30,42 +36,66 @@ class Categorical(Emission):
     def profile(self, values: Values) -> np.ndarray:
         return self.by_slot(values)[0]
 
-    def level_weights(self) -> Values:
-        steps = [np.linspace(0, item.ordered, len(item.levels)) for item in self.scales]
-        return {"delta": np.concatenate(steps)}
+    def level_weights(self) -> np.ndarray:
+        return np.concatenate([np.linspace(0, i.ordered, len(i.levels)) for i in self.scales])
 
     def start(self, rng: np.random.Generator) -> Values:
-        weights = rng.exponential(size=self.delta.shape[-2:])
+        weights = rng.exponential(size=self.delta.shape[-2:]) * self.delta.constant
         edges, sizes = [part.start for part in self.columns], [len(i.levels) for i in self.scales]
-        return {"delta": weights / np.add.reduceat(weights, edges, axis=1).repeat(sizes, axis=1)}
+        return {"delta": weights / np.add.reduceat(weights, edges, axis=-1).repeat(sizes, axis=-1)}
 
     def features(self, values: Values) -> Values:
-        return {"delta": np.sqrt(values["delta"])}
+        return {"delta": np.sqrt(values["delta"])} | super().features(values)
 
-    def simulate(
-        self, values: Values, slot: np.ndarray, state: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        (delta,) = self.by_slot(values)
-        answers = np.empty((*state.shape, len(self.items)), dtype=np.int16)
-        for item, part in enumerate(self.columns):
-            answers[:, :, item] = draw_categories(delta[slot, state, part], rng)
-        return answers
+    def draw(self, rng: np.random.Generator, offset: np.ndarray, *own: np.ndarray) -> np.ndarray:
+        weights = own[0] * np.exp(offset)
+        return np.dstack([draw_categories(weights[..., part], rng) for part in self.columns])
 
 
-def categorical_block(request: Request, by: str) -> Categorical:
-    """All of a panel's categorical items."""
+def categorical_block(request: Request) -> Categorical | None:
+    """All of a panel's categorical items that are not ordinal."""
     panel, given = request.panel, request.priors.delta
-    names, parts = tuple(item.name for item in panel.items), panel.response_slices
-    owners = [item for item in panel.items for _ in item.levels]
-    coords, repeated = request.measured("response", panel.responses, [i.name for i in owners])
+    if not (scales := tuple(item for item in panel.items if not item.ordinal)):
+        return None
+    refuse({"A panel lists its ordinal items last.": panel.items[: len(scales)] != scales})
+    fields = fields_of(request, [item.name for item in scales])
+    names, parts = fields["items"], panel.response_slices[: len(scales)]
+    owners = [item.name for item in scales for _ in item.levels]
+    axes = request.measured("response", labels := panel.responses[: len(owners)], owners)
     by_item = isinstance(given, Mapping)
-    concentration = prior_numbers("delta", 1 if by_item else given, shape_of(coords))
+    concentration = prior_numbers("delta", 1 if by_item else given, axes.shape)
     for item, own in by_position("delta", given if by_item else {}, names).items():
         part = concentration[..., parts[item]]
         part[:] = prior_numbers("delta", own, part.shape)
-    certain = [len(item.levels) == 1 for item in owners]
-    delta = Variable("delta", coords, Simplexes(parts), Dirichlet(concentration), certain, repeated)
-    return Categorical(items=names, by=by, delta=delta, scales=panel.items)
 
-
-FAMILIES[Categorical.array] = Family(categorical_block, "delta")
+    # An absent state stands on each item's first level, and a known one on its answer.
+    possible = ~axes.absent | np.isin(range(len(owners)), [part.start for part in parts])
+    absent, reveals = axes.absent.copy(), np.zeros(len(owners), dtype=bool)
+    for _, item, level in fields["codes"]:
+        reveals[parts[item].start + level] = True
+    possible &= ~reveals
+    for state, item, level in fields["codes"]:
+        possible[..., state, parts[item]] = np.arange(len(scales[item].levels)) == level
+        absent[..., state, parts[item]] = False
+    choices, predictors = np.empty(axes.shape, dtype=int), []
+    for name, part in zip(names, parts, strict=True):
+        choices[..., part] = possible[..., part].sum(axis=-1, keepdims=True)
+        others = part.start + np.flatnonzero(~reveals[part])[1:]
+        predictors += [Predictor(at, name, labels[at]) for at in others]
+        refuse(
+            {
+                f"Every level of {name!r} reveals a state, which leaves none for the other "
+                "states.": not choices[..., part].all(),
+                f"The state settles the answer to {name!r}, so covariates have nothing to "
+                "explain.": name in request.options.item_covariates and not len(others),
+            }
+        )
+    prior, certain = Dirichlet(concentration * possible), ~possible | (choices == 1)
+    return Categorical(
+        **fields,
+        effects=item_effects(request, "delta", len(owners), predictors),
+        delta=axes._replace(absent=absent).variable(
+            "delta", Simplexes(parts), prior, fixed=certain
+        ),
+        scales=scales,
+    )

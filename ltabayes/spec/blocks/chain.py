@@ -1,6 +1,7 @@
 """The hidden chain: where people start, and how they move."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from ltabayes.data.panel import Panel
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Block, Request
 from ltabayes.spec.priors import Dirichlet, prior_numbers
-from ltabayes.spec.variables import Simplexes, Values, Variable, shape_of
+from ltabayes.spec.variables import Coords, Simplexes, Values, Variable, shape_of
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """What the chain knows about each panel row besides its answers.
+    """What a model knows about each panel row besides its answers.
 
     Attributes
     ----------
@@ -21,20 +22,23 @@ class Design:
         All 0 in a model with no groups.
     initial, transition : float arrays (row, column) and (row, move, column)
         The centred predictors of the first state and of each move.
+    items : float array (row, wave, column)
+        Those of the items, one item after another.
     """
 
     group: np.ndarray
     initial: np.ndarray
     transition: np.ndarray
+    items: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Design":
         """The design of the given rows."""
-        return Design(self.group[rows], self.initial[rows], self.transition[rows])
+        return Design(*(array[rows] for array in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Initial(Block):
-    """The first state is drawn from `pi` ([group], state). `phrase` says how it is estimated."""
+    """The first state is drawn from `pi` ([component], [group], state), as `phrase` says."""
 
     pi: Variable
     phrase: str
@@ -47,15 +51,18 @@ class Initial(Block):
         return {"initial state": self.phrase}
 
     def start(self, rng: np.random.Generator) -> Values:
-        return {"pi": rng.dirichlet(np.full(self.pi.shape[-1], 5.0))}
+        return {"pi": _rows(self.pi, rng.gamma(5, size=_drawn_apart(self.pi)))}
 
     def features(self, values: Values) -> Values:
-        return {"pi": np.sqrt(values["pi"]) / 2}
+        return {} if "component" in self.pi.dims else {"pi": np.sqrt(values["pi"]) / 2}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Transition(Block):
-    """Each later state is drawn from a row of `tau` ([group], [move], from_state, to_state)."""
+    """Each later state is drawn from a row of `tau`.
+
+    Its axes are ([component], [group], [move], from_state, to_state).
+    """
 
     tau: Variable
     allowed: np.ndarray
@@ -93,19 +100,40 @@ class Transition(Block):
         return by == "wave" and self.n_moves > 1 and not self.by_wave
 
     def start(self, rng: np.random.Generator) -> Values:
-        states = len(self.allowed)
-        moves = rng.gamma(2, size=(states, states)) + rng.uniform(0, 6) * states * np.eye(states)
-        return {"tau": moves * self.allowed / (moves * self.allowed).sum(axis=1, keepdims=True)}
+        states, shape = len(self.allowed), _drawn_apart(self.tau)
+        moves, staying = rng.gamma(2, size=shape), rng.uniform(0, 6, (*shape[:-2], 1, 1))
+        return {"tau": _rows(self.tau, moves + staying * states * np.eye(states))}
 
     def features(self, values: Values) -> Values:
-        return {"tau": np.sqrt(values["tau"].diagonal(axis1=-2, axis2=-1)) / 2}
+        staying = values["tau"].diagonal(axis1=-2, axis2=-1)
+        return {} if "component" in self.tau.dims else {"tau": np.sqrt(staying) / 2}
+
+
+def _drawn_apart(variable: Variable) -> list[int]:
+    """The shape of a start, which is alike in all groups and moves."""
+    return [1 if dim in ("group", "move") else len(own) for dim, own in variable.coords.items()]
+
+
+def _rows(variable: Variable, weights: np.ndarray) -> np.ndarray:
+    weights = weights * variable.constant
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def _simplexes(name: str, coords: Coords, concentration: np.ndarray, absent: Any) -> Variable:
+    """Probabilities of the states. A row that is `absent` as a whole leads to the first."""
+    states, absent = concentration.shape[-1], np.broadcast_to(absent, concentration.shape)
+    placeholder = absent.all(axis=-1, keepdims=True) & (np.arange(states) == 0)
+    possible = (concentration := np.where(absent, placeholder, concentration)) > 0
+    certain = ~possible | (possible.sum(axis=-1, keepdims=True) == 1)
+    support = Simplexes((slice(0, states),))
+    return Variable(name, coords, support, Dirichlet(concentration), certain, absent=absent)
 
 
 def initial_block(request: Request) -> Initial:
     """Each group has its own probabilities."""
-    coords, states = request.along("group", "state"), request.options.states
-    prior = Dirichlet(prior_numbers("pi", request.priors.pi, shape_of(coords)))
-    pi = Variable("pi", coords, Simplexes((slice(0, states),)), prior, fixed=states == 1)
+    coords = request.along("component", "group", "state")
+    concentration = prior_numbers("pi", request.priors.pi, shape_of(coords))
+    pi = _simplexes("pi", coords, concentration, ~request.options.exists[0])
     return Initial(pi=pi, phrase="estimated" + _by_group(request))
 
 
@@ -113,7 +141,7 @@ def transition_block(request: Request) -> Transition:
     """Each group has its own matrix, or one for each move."""
     options, priors, allowed = request.options, request.priors, request.options.allowed
     move = ["move"] * (options.transitions == "by_wave")
-    coords = request.along("group", *move, "from_state", "to_state")
+    coords = request.along("component", "group", *move, "from_state", "to_state")
     concentration = prior_numbers("tau", priors.tau, shape_of(coords))
     sticky = prior_numbers("sticky", priors.sticky, (options.states,), positive=False)
     refuse(
@@ -122,10 +150,10 @@ def transition_block(request: Request) -> Transition:
             "Every move from some state is forbidden, staying included.": not allowed.any(1).all(),
         }
     )
-    prior = Dirichlet((concentration + np.diag(sticky)) * allowed)
-    certain = ~allowed | (allowed.sum(axis=1, keepdims=True) == 1)
+    exists = options.exists if move else options.exists[:2]
+    absent = ~(exists[:-1, :, None] & exists[1:, None])[slice(None) if move else 0]
     return Transition(
-        tau=Variable("tau", coords, Simplexes((slice(0, options.states),)), prior, fixed=certain),
+        tau=_simplexes("tau", coords, (concentration + np.diag(sticky)) * allowed, absent),
         allowed=allowed,
         n_moves=request.panel.n_waves - 1,
         phrase=options.transitions.replace("_", " ") + _by_group(request),

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltabayes.data.panel import Panel
-from ltabayes.spec.blocks.base import FAMILIES, Family, Request, Scaling, moments
-from ltabayes.spec.blocks.numeric import Numeric, tally
+from ltabayes.spec.blocks.base import Request, moments
+from ltabayes.spec.blocks.emission import fields_of
+from ltabayes.spec.blocks.item_effects import ItemEffects, Predictor, item_effects
+from ltabayes.spec.blocks.numeric import Numeric, tally, uncoded
 from ltabayes.spec.priors import Normal, ScaledInverseChi2, pair_by_label
-from ltabayes.spec.variables import Positive, Real, Values, Variable, shape_of
+from ltabayes.spec.variables import Positive, Real, Values, Variable
 
 MEAN_SD = 2.5
 """Of the default prior of a mean, in standard deviations of the item."""
@@ -18,94 +20,125 @@ FEWEST_IN_A_CLUSTER, DENSER = 10, 10
 """So many answers, lying so much closer than the densest tenth, are a cluster and not chance."""
 REACH, FEWEST_IN_REACH = 3, 5
 """A state has collapsed if so many sigmas around its mean hold one value, or fewer answers."""
+OWN_SLOPES = 10
+"""States with their own effects may fit this much more closely than one regression shows."""
+NO_SPREAD = 1e-6
+"""Where means are not tied to one value, a state has collapsed at this share of the item's sd."""
 RUNAWAY = 1e100
 """An empty state's `sigma` can grow until its square overflows, which stops a climb half-way."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Gaussian(Numeric):
-    """`mu` and `sigma` are ([wave or group], state, measure)."""
+    """`mu` is ([wave or group], state, measure), and `sigma` too unless the states share it.
+
+    An effect adds to `mu`.
+    """
 
     array = "measures"
     mu: Variable
     sigma: Variable
 
-    def profile(self, values: Values) -> np.ndarray:
-        pairs = np.stack(self.by_slot(values), axis=-1)
-        return pairs.reshape(*pairs.shape[:-2], -1)
+    @property
+    def is_shared(self) -> bool:
+        """Whether all states have the same spread."""
+        return "state" not in self.sigma.dims
 
-    def level_weights(self) -> Values:
-        return {"mu": np.array([1 / (4 * sd) for _, sd in self.scaling["measure"].values()])}
+    def spread(self, *own: np.ndarray) -> np.ndarray:
+        return own[1]
+
+    def describe(self) -> dict[str, str]:
+        shared = {"covariance": "diagonal, the same in all states"} if self.is_shared else {}
+        return shared | super().describe()
 
     def start(self, rng: np.random.Generator) -> Values:
         ranks, width = rng.random(self.mu.shape[-2:]), rng.uniform(0.15, 0.5)
         low, mu, high = (self.quantiles(ranks + shift) for shift in (-width, 0, width))
         least = self.sigma.prior.guess.reshape(-1, len(self.items)).min(axis=0)
-        return {"mu": mu, "sigma": np.maximum((high - low) / 2, least)}
+        sigma = np.maximum((high - low) / 2, least)
+        return {"mu": mu, "sigma": sigma.max(axis=0) if self.is_shared else sigma}
 
     def features(self, values: Values) -> Values:
-        spread = np.log(values["sigma"] / self.sigma.unit) / 2
-        return {"mu": 2 * self.ranks(values["mu"]), "sigma": spread}
+        spread = {} if self.is_shared else {"sigma": np.log(values["sigma"] / self.sd) / 2}
+        return super().features(values) | spread
 
     def flaw(self, values: Values) -> str:
         # The likelihood grows without bound as a state shrinks onto one value.
+        means, sigmas = self.by_slot(values, self.mu, self.sigma)
+        real = ~self.mu.fixed.reshape(means.shape)
         for item, (seen, below) in enumerate(self.ranked):
-            mu, reach = values["mu"][..., item].ravel(), REACH * values["sigma"][..., item].ravel()
-            if reach.max() > RUNAWAY * np.ptp(seen):
-                return f"a state holds no answer to {self.items[item]!r}. Use fewer states"
+            name, own = self.items[item], real[..., item]
+            mu, reach = means[..., item][own], REACH * sigmas[..., item][own]
+            if reach.max(initial=0) > RUNAWAY * np.ptp(seen):
+                return f"a state holds no answer to {name!r}. Use fewer states"
+            if self.is_shared or (self.effects and item in self.effects.target):
+                if reach.min(initial=np.inf) < NO_SPREAD * self.sd[item]:
+                    return f"a state fits some answers to {name!r} exactly. Use fewer states"
+                continue
             first, end = seen.searchsorted(mu - reach), seen.searchsorted(mu + reach, "right")
             few = (end - first < FEWEST_IN_REACH) & (len(seen) > 10 * FEWEST_IN_REACH)
             rare = below[end - 1] - below[first % len(seen)] < FEWEST_IN_REACH / len(seen)
             for at in np.flatnonzero((end - first == 1) | (few & rare & (end > first))):
                 return (
                     f"a state collapses onto the value {seen[first[at]]:g} of "
-                    f"{self.items[item]!r}. Use fewer states, or read that item as categorical"
+                    f"{name!r}. Use fewer states, or read that item as categorical"
                 )
         return ""
 
-    def simulate(
-        self, values: Values, slot: np.ndarray, state: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        mu, sigma = self.by_slot(values)
-        return rng.normal(mu[slot, state], sigma[slot, state])
+    def draw(self, rng: np.random.Generator, offset: np.ndarray, *own: np.ndarray) -> np.ndarray:
+        return rng.normal(own[0] + offset, own[1])
 
 
-def gaussian_block(request: Request, by: str) -> Gaussian:
-    """All of a panel's continuous items."""
-    panel, priors, names = request.panel, request.priors, request.panel.continuous
-    scaling = {key: request.scaling[key] for key in ("measure", "sigma") if request.scaling}
-    scaling = scaling or _scaling(panel)
-    coords, repeated = request.measured("measure", names, names)
-    centre, unit = np.transpose(list(scaling["measure"].values()))
-    means = {name: (mean, MEAN_SD * sd) for name, (mean, sd) in scaling["measure"].items()}
-    mu = pair_by_label("mu", Normal, priors.mu, means, shape := shape_of(coords))
-    sigma = pair_by_label("sigma", ScaledInverseChi2, priors.sigma, scaling["sigma"], shape)
+def gaussian_block(request: Request) -> Gaussian | None:
+    """All of a panel's continuous items, independent given the state."""
+    if not (names := request.panel.continuous):
+        return None
+    panel, priors, earlier = uncoded(request), request.priors, request.scaling
+    measures = earlier.get("measure") or {
+        name: moments(*tally(panel, name, must_vary=True)) for name in names
+    }
+    centre, sd = np.transpose(list(measures.values()))
+    predictors = [Predictor(at, name, name, sd[at]) for at, name in enumerate(names)]
+    effects = item_effects(request, "mu", len(names), predictors)
+    guesses = earlier.get("sigma") or {
+        name: _guess(panel, at, sd[at], effects, request.x) for at, name in enumerate(names)
+    }
+    by_state = not request.options.covariance.startswith("shared")
+    mu, sigma = (request.measured("measure", names, names, own) for own in (True, by_state))
+    means = {name: (mean, MEAN_SD * unit) for name, (mean, unit) in measures.items()}
+    mu_prior = pair_by_label("mu", Normal, priors.mu, means, mu.shape)
+    sigma_prior = pair_by_label("sigma", ScaledInverseChi2, priors.sigma, guesses, sigma.shape)
     return Gaussian(
-        items=names,
-        by=by,
-        mu=Variable("mu", coords, Real(), mu, repeated=repeated, centre=centre, unit=unit),
-        sigma=Variable("sigma", coords, Positive(), sigma, repeated=repeated, unit=unit),
+        **fields_of(request, names),
+        effects=effects,
+        mu=mu.variable("mu", Real(), mu_prior, centre=centre, unit=sd),
+        sigma=sigma.variable("sigma", Positive(), sigma_prior, unit=sd),
         panel=panel,
-        scaling=scaling,
+        sd=sd,
+        scaling={"measure": measures, "sigma": guesses},
     )
 
 
-FAMILIES[Gaussian.array] = Family(gaussian_block, "mu")
+def _guess(
+    panel: Panel, item: int, sd: float, effects: ItemEffects | None, x: np.ndarray
+) -> tuple[float, float]:
+    """The default (guess, weight) of an item's `sigma`.
 
-
-def _scaling(panel: Panel) -> Scaling:
-    """Each item's mean and sd, and the default (guess, weight) of its `sigma`.
-
-    The guess is no wider than the tightest cluster of answers, or one far-off state would blur the
-    rest. The weight falls with it, so that a state as wide as the item stays equally plausible.
+    The guess is no wider than the tightest cluster of answers, or of what covariates leave of them,
+    or one far-off state would blur the rest. The weight falls with it, so that a state as wide as
+    the item stays equally plausible.
     """
-    scaling: Scaling = {"measure": {}, "sigma": {}}
-    for name in panel.continuous:
-        values, counts = tally(panel, name, must_vary=True)
-        scaling["measure"][name] = _, sd = moments(values, counts)
-        guess = min(_tightest_cluster(values, counts), WIDEST_GUESS * sd)
-        scaling["sigma"][name] = guess, WEIGHT * float(np.log(WIDEST_GUESS) / np.log(guess / sd))
-    return scaling
+    guess = min(_tightest_cluster(*tally(panel, panel.continuous[item])), WIDEST_GUESS * sd)
+    if effects and item in effects.target:
+        row, wave = np.nonzero(~np.isnan(y := panel.measures[..., item]))
+        y, people = y[row, wave] / sd, panel.represented[row]
+        x = x[row, wave][:, effects.column[effects.target == item]]
+        x = x / x.std(axis=0)  # and centred, so the regression needs no constant
+        left = y - x @ np.linalg.solve(x.T * people @ x, x.T * people @ y)
+        values, which = np.unique(left.round(9), return_inverse=True)
+        tightest = min(_tightest_cluster(values, np.bincount(which, people)), guess / sd)
+        guess = sd * tightest / (OWN_SLOPES if "state" in effects.beta.dims else 1)
+    return guess, WEIGHT * float(np.log(WIDEST_GUESS) / np.log(guess / sd))
 
 
 def _tightest_cluster(values: np.ndarray, counts: np.ndarray) -> float:

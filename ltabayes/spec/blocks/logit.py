@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import Request, Scaling
+from ltabayes.spec.blocks.base import Request
 from ltabayes.spec.blocks.chain import Design, Initial, Transition, check_staying
 from ltabayes.spec.priors import Normal, pair_by_label
 from ltabayes.spec.variables import Coords, Real, Values, Variable, ZeroSum, shape_of
@@ -43,7 +43,8 @@ class InitialLogit(Initial):
 class TransitionLogit(Transition):
     """`effects` are ([move], [from_state], to_state, transition_covariate).
 
-    Each origin's are against staying. Those that all origins share sum to 0 over the states.
+    Each origin's are against staying. They sum to 0 over the states instead if all origins share
+    them, or if no state lasts from one wave to the next.
     """
 
     effects: Variable
@@ -66,40 +67,46 @@ class TransitionLogit(Transition):
         return by == "group" or not self.effects.zero_sum or super().ties(by)
 
 
-def initial_logit(request: Request, plain: Initial, scaling: Scaling) -> InitialLogit:
-    """`plain` with effects of the columns in ``scaling["initial"]``."""
+def initial_logit(request: Request, plain: Initial) -> InitialLogit:
+    """`plain` with effects of the initial covariates."""
     options = request.options
     refuse({"With one state there is nothing for covariates to explain.": options.states == 1})
     return InitialLogit(
         pi=plain.pi,
-        effects=_effects(request, "initial", request.along("state"), scaling),
+        effects=_effects(request, "initial", request.along("state"), ~options.exists[0]),
         phrase=f"{plain.phrase}, with effects of {', '.join(options.initial_covariates)}",
-        scaling={"initial": scaling["initial"]},
+        scaling={"initial": request.centring["initial"]},
     )
 
 
-def transition_logit(request: Request, plain: Transition, scaling: Scaling) -> TransitionLogit:
-    """`plain` with effects of the columns in ``scaling["transition"]``."""
+def transition_logit(request: Request, plain: Transition) -> TransitionLogit:
+    """`plain` with effects of the transition covariates."""
     options, by_origin = request.options, request.options.transition_effects == "by_origin"
     check_staying(plain.allowed, "transition covariates")
     coords = request.along(*["move"] * plain.by_wave, *["from_state"] * by_origin, "to_state")
-    certain = plain.tau.fixed.reshape(-1, *plain.allowed.shape)[0]
-    no_effect = (certain | np.eye(options.states, dtype=bool))[:, :, None] if by_origin else None
+    certain, absent, no_effect = plain.tau.fixed.reshape(-1, *plain.allowed.shape)[0], False, None
+    if options.states_by_wave:
+        absent = plain.tau.absent[(0,) * (len(plain.tau.dims) - 3)][
+            :, slice(None) if by_origin else 0
+        ]
+    elif by_origin:
+        no_effect = (certain | np.eye(options.states, dtype=bool))[:, :, None]
     names = ", ".join(options.transition_covariates)
     whose = "by origin state" if by_origin else "for all origins"
     changed: dict[str, Any] = {
-        "effects": _effects(request, "transition", coords, scaling, no_effect),
+        "effects": _effects(request, "transition", coords, absent, no_effect),
         "phrase": f"{plain.phrase}, with effects of {names} {whose}",
-        "scaling": {"transition": scaling["transition"]},
+        "scaling": {"transition": request.centring["transition"]},
     }
     return TransitionLogit(**vars(plain) | changed)
 
 
 def _effects(
-    request: Request, block: str, coords: Coords, scaling: Scaling, fixed: Any = None
+    request: Request, block: str, coords: Coords, absent: Any, fixed: Any = None
 ) -> Variable:
     """Effects that sum to 0, unless some are `fixed` at 0 instead."""
-    name, scales = f"beta_{block}", {label: sd for label, (_, sd) in scaling[block].items()}
+    name = f"beta_{block}"
+    scales = {label: sd for label, (_, sd) in request.centring[block].items()}
     coords = coords | {f"{block}_covariate": list(scales)}
     defaults = {label: (0.0, EFFECT_SD / scale) for label, scale in scales.items()}
     prior = pair_by_label(name, Normal, getattr(request.priors, name), defaults, shape_of(coords))
@@ -107,7 +114,13 @@ def _effects(
     if fixed is not None:
         prior.mean[:] *= ~fixed
         return Variable(name, coords, Real(), prior, fixed=fixed, unit=unit)
-    uneven = np.ptp(prior.sd, axis=-2).any()
-    refuse({f"{name} sums to 0 over the states, so they share one prior sd.": uneven})
-    prior.mean[:] -= prior.mean.mean(axis=-2, keepdims=True)
-    return Variable(name, coords, ZeroSum(), prior, unit=unit)
+    absent = np.asarray(absent)[..., None]
+    return zero_sum_prior(Variable(name, coords, ZeroSum(), prior, unit=unit, absent=absent))
+
+
+def zero_sum_prior(variable: Variable) -> Variable:
+    """The variable, once its normal prior has been checked and centred."""
+    uneven = np.ptp(variable.prior.sd, axis=-2).any()
+    refuse({f"{variable.name} sums to 0 over the states, so they share one prior sd.": uneven})
+    variable.prior.mean[:] = variable.decode(variable.prior.mean) * ~variable.fixed
+    return variable

@@ -1,21 +1,34 @@
 """What the families of items whose answers are numbers have in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.panel import Panel
-from ltabayes.spec.blocks.base import Emission
+from ltabayes.data.panel import NUMERIC, Panel
+from ltabayes.spec.blocks.base import Request
+from ltabayes.spec.blocks.emission import Emission
+from ltabayes.spec.variables import Values
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Numeric(Emission):
-    """States are sought and told apart by ranks, which serve at every scale that answers have."""
+    """States are sought and told apart by ranks, which serve at every scale that answers have.
+
+    `panel` is `uncoded`, and `sd` has each item's standard deviation in it.
+    """
 
     by_patterns = False
     panel: Panel
+    sd: np.ndarray
+
+    def answers(self, panel: Panel) -> np.ndarray:
+        answers = super().answers(panel)
+        for _, item, code in self.codes:
+            answers = _without(answers, item, code)
+        return answers
 
     @cached_property
     def ranked(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -32,6 +45,46 @@ class Numeric(Emission):
         columns = [np.interp(ranks[..., m], *own[::-1]) for m, own in enumerate(self.ranked)]
         return np.stack(columns, axis=-1)
 
+    def level_weights(self) -> np.ndarray:
+        return 1 / (4 * self.sd)
+
+    def features(self, values: Values) -> Values:
+        return {self.main.name: 2 * self.ranks(values[self.main.name])} | super().features(values)
+
+    @property
+    def profile_rows(self) -> list[tuple[str, str]]:
+        return [(item, level) for item in self.items for level in ("mean", "sd")]
+
+    @property
+    def profile_bounds(self) -> np.ndarray:
+        return np.tile([self.main.bounds, (0, np.inf)], (len(self.items), 1))
+
+    def profile(self, values: Values) -> np.ndarray:
+        mean, *others = self.by_slot(values)
+        pairs = np.stack([mean, self.spread(mean, *others)], axis=-1)
+        for state, item, code in self.codes:
+            pairs[..., state, item, :] = code, 0
+        return pairs.reshape(*pairs.shape[:-2], -1)
+
+    def spread(self, *own: np.ndarray) -> np.ndarray:
+        """The standard deviation of an answer, from its variables as `by_slot` gives them."""
+        raise NotImplementedError
+
+
+def _without(answers: np.ndarray, item: int, code: float) -> np.ndarray:
+    return np.where((answers == code) & (np.arange(answers.shape[2]) == item), np.nan, answers)
+
+
+def uncoded(request: Request) -> Panel:
+    """The panel with a gap wherever a number reveals a state."""
+    panel = request.panel
+    for _, item, code in request.options.revealing:
+        for array, kind in NUMERIC.items():
+            if item in (names := getattr(panel, kind)):
+                blanked: Any = {array: _without(panel.arrays[array], names.index(item), code)}
+                panel = replace(panel, **blanked)
+    return panel
+
 
 def tally(panel: Panel, name: str, must_vary: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """An item's distinct values, and how often each was given."""
@@ -40,4 +93,4 @@ def tally(panel: Panel, name: str, must_vary: bool = False) -> tuple[np.ndarray,
     values, which = np.unique(answers[row, wave], return_inverse=True)
     if must_vary and len(values) < 2:
         raise InputError(f"The {panel.kind_of(name)} item {name!r} does not vary. Leave it out.")
-    return values, np.bincount(which, (panel.frequency * panel.weight)[row])
+    return values, np.bincount(which, panel.represented[row])

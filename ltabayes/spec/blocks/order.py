@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ltabayes.spec.blocks.base import Block, Emission
+from ltabayes.spec.blocks.base import Block
+from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.variables import Values
 
 
@@ -17,18 +18,13 @@ def level_weights(emissions: Sequence[Emission]) -> Values:
     and four standard deviations of a numeric one span as much. Unordered items do not count.
     """
     items = sum(len(block.items) for block in emissions)
-    return {n: w / items for block in emissions for n, w in block.level_weights().items()}
+    return {block.main.name: block.level_weights() / items for block in emissions}
 
 
 def mean_levels(emissions: Sequence[Emission], values: Values) -> np.ndarray:
     """Each state's mean level, (..., wave or group or 1, state)."""
     weights = level_weights(emissions)
-    levels = [
-        array @ weights[name]
-        for block in emissions
-        for name, array in zip(block.variables, block.by_slot(values), strict=True)
-        if name in weights
-    ]
+    levels = [own.by_slot(values, own.main)[0] @ weights[own.main.name] for own in emissions]
     return sum(levels[1:], levels[0])
 
 
@@ -36,7 +32,8 @@ def mean_levels(emissions: Sequence[Emission], values: Values) -> np.ndarray:
 class Order(Block):
     """The prior is restricted to where the states' mean levels rise along `ranking`.
 
-    `ranking` holds positions, and is empty if nothing is restricted.
+    `ranking` holds positions, and is empty if nothing is restricted. A state that an answer
+    reveals has no rank.
     """
 
     emissions: tuple[Emission, ...]
@@ -55,13 +52,18 @@ class Order(Block):
         """
         if not len(self.ranking):
             return values
-        order = np.argsort(mean_levels(self.emissions, values))[:, np.argsort(self.ranking), None]
+        levels = mean_levels(self.emissions, values)
+        order = np.indices(levels.shape)[1][..., None]
+        order[:, self.ranking, 0] = self.ranking[levels[:, self.ranking].argsort()]
         if any(block.ties(block.by) for block in self.emissions):
             order = order[:1]
         return values | {
-            name: np.take_along_axis(array, order, -2).reshape(values[name].shape)
+            name: np.take_along_axis(
+                variable.expand(values, block.by, *variable.dims[-2:]), order, -2
+            ).reshape(variable.shape)
             for block in self.emissions
-            for name, array in zip(block.variables, block.by_slot(values), strict=True)
+            for name, variable in block.variables.items()
+            if "state" in variable.dims
         }
 
     def describe(self) -> dict[str, str]:

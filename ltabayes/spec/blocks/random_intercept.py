@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import Component, Emission, Mixture, Request
+from ltabayes.spec.blocks.base import Component, Mixture, Request
+from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.priors import Normal, pair_by_label
 from ltabayes.spec.variables import Real, Values, Variable, shape_of
 
