@@ -88,6 +88,6 @@ def _count(
             for level in range(edges[item], edges[item + 1]):
                 place, own = (case, slot, level, state), delta[slot, level, state]
                 p = theta[own] * factor(effects, place, theta) / total
-                excess = n * (float(level == edges[item] + rows.y[row]) - p)
+                excess = n * (1.0 * (level == edges[item] + rows.y[row]) - p)
                 slope[own] += excess + n * theta[own]
                 count_effects(effects, place, excess, n * p * (1 - p), slope, information)

@@ -73,7 +73,7 @@ def _whiten(
                 total -= root[a, k] * root[b, k]
             root[a, b] = total / root[b, b] if b < a else sqrt(total)
         for b in range(a + 1):
-            total = spread(float(a == b))
+            total = spread(1.0 * (a == b))
             for k in range(b, a):
                 total -= root[a, k] * w[k, b]
             w[a, b] = total / root[a, a]
