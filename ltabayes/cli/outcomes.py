@@ -3,14 +3,13 @@
 from argparse import Namespace
 from typing import Any
 
-import pandas as pd
-
 from ltabayes.cli.printing import say, wrapped
 from ltabayes.cli.rivals import show_section
 from ltabayes.cli.syntax import distal_arguments
 from ltabayes.data.errors import InputError
 from ltabayes.results.distal.analysis import analyse
 from ltabayes.results.distal.question import pose
+from ltabayes.results.distal.table import Analysis
 from ltabayes.results.report.outcomes import outcome_sections
 from ltabayes.results.tables.common import Fit
 from ltabayes.spec.model import LTA
@@ -25,16 +24,15 @@ def checked_requests(model: LTA, args: Namespace, is_maximum: bool) -> list[dict
     return requests
 
 
-def show_outcomes(fit: Fit, requests: list[dict[str, Any]]) -> list[pd.DataFrame]:
-    """Print each analysis, and give their tables. One that fails must not cost the others."""
-    tables = []
-    for request in requests:
+def show_outcomes(fit: Fit, requests: list[dict[str, Any]]) -> list[Analysis]:
+    """Print each analysis, and give them for the report. One that fails must not cost the rest."""
+    found = []
+    for request in (own for at, own in enumerate(requests) if own not in requests[:at]):
         try:
-            sections = outcome_sections(analyse(fit, **request))
+            found.append(analyse(fit, **request))
         except InputError as error:
             say(wrapped(f"No table of {request['outcome']}: {error}"))
             continue
-        for section in sections:
+        for section in outcome_sections(found[-1]):
             show_section(section)
-        tables.append(sections[0].table)
-    return tables
+    return found

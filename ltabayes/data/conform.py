@@ -33,16 +33,10 @@ def conform(panel: Panel, known: Panel, by_wave: bool) -> Panel:
     theirs = [panel.covariates[at] for at in positions("covariate", "covariates")]
     covariates = tuple(map(_conform_covariate, theirs, known.covariates))
     recoded = _conform_waves(replace(panel, **fields, covariates=covariates), known, by_wave)
-    return replace(recoded, covariates=tuple(map(_filled, recoded.covariates, known.covariates)))
-
-
-def _filled(covariate: Covariate, known: Covariate) -> Covariate:
-    """A covariate that is fixed for the model's people holds at a new person's skipped waves."""
-    own, theirs = (np.fmax.reduce(c.values, axis=1, keepdims=True) for c in (covariate, known))
-    if (known.values < theirs).any():
-        return covariate
-    fixed = ~(covariate.values < own).any(axis=1, keepdims=True)
-    return replace(covariate, values=np.where(fixed, own, covariate.values))
+    # A covariate that is fixed for the model's people holds at a new person's skipped waves.
+    pairs = zip(recoded.covariates, known.covariates, strict=True)
+    filled = (new if old.changes.any() else new.filled() for new, old in pairs)
+    return replace(recoded, covariates=tuple(filled))
 
 
 def _recode(

@@ -1,7 +1,6 @@
 """A panel in plain text."""
 
 import textwrap
-from dataclasses import replace
 
 import numpy as np
 from rich.cells import cell_len
@@ -33,7 +32,7 @@ def describe_panel(panel: Panel) -> str:
 
     paragraphs = [f"Item {name}: {text}" for name, text in panel.labels.items()][:MOST_ITEMS]
     paragraphs += [f"Covariate {_covariate(covariate, panel)}" for covariate in panel.covariates]
-    paragraphs += [f"Outcome {_outcome(outcome, panel)}" for outcome in panel.outcomes]
+    paragraphs += [f"Outcome {_covariate(own.filled(), panel)}" for own in panel.outcomes]
     if panel.survey:
         paragraphs.append(f"Survey design: {panel.survey}. The table above is not weighted.")
     if panel.blanked:
@@ -86,13 +85,6 @@ def _covariate(covariate: Covariate, panel: Panel) -> str:
     lacking = int(panel.frequency @ gaps.any(axis=1))
     missing = f"; missing for {counted(lacking, 'person', 'people')}" if lacking else ""
     return f"{covariate.name}: {'fixed' if fixed else 'time-varying'}; {content}{missing}."
-
-
-def _outcome(outcome: Covariate, panel: Panel) -> str:
-    """As a covariate, except that one value at any wave is enough."""
-    known = np.fmax.reduce(outcome.values, axis=1, keepdims=True)
-    filled = np.where(np.isnan(outcome.values), known, outcome.values)
-    return _covariate(replace(outcome, values=filled), panel)
 
 
 def share_of(part: int, whole: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,20 @@ class Covariate:
     name: str
     values: np.ndarray
     levels: tuple[str, ...] = ()
+
+    @cached_property
+    def own(self) -> np.ndarray:
+        """Each row's one value, at whichever waves it stands; the highest if it `changes`."""
+        return reduce(np.fmax, self.values.T)
+
+    @cached_property
+    def changes(self) -> np.ndarray:
+        """Whether a row has two different values, (row,)."""
+        return reduce(np.fmin, self.values.T) < self.own
+
+    def filled(self) -> "Covariate":
+        """With the value of each row that never changes at every wave."""
+        return replace(self, values=np.where(self.changes[:, None], self.values, self.own[:, None]))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -259,9 +274,10 @@ class Panel:
 
     def take(self, rows: np.ndarray, frequency: np.ndarray | None = None) -> "Panel":
         """The panel of the given rows, by position or by mask; `frequency` replaces theirs."""
+        rows = np.arange(len(self.ids))[rows]
         frequency = self.frequency[rows] if frequency is None else frequency
         ids, survey = self.ids[rows], self.survey and self.survey.take(rows)
-        return self.mapped(lambda array: array[rows], ids=ids, frequency=frequency, survey=survey)
+        return self.mapped(lambda a: a.take(rows, 0), ids=ids, frequency=frequency, survey=survey)
 
     def one_row_each(self) -> "Panel":
         """The panel with a row for each person."""

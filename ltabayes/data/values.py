@@ -4,7 +4,7 @@ import datetime
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -104,6 +104,11 @@ def show(values: Iterable[Value], most: int = 12) -> str:
 def counted(number: int, one: str, many: str = "") -> str:
     """``1 row``, ``2,000 rows``."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def listing(phrases: Sequence[str]) -> str:
+    """``a, b and c``."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 def listed(given: Any) -> list[Any]:

@@ -8,6 +8,7 @@ from outcomes import ITEMS, people
 
 import ltabayes as lta
 from ltabayes.cli.main import main
+from ltabayes.results.distal import analysis
 
 FIT = f'fit people.csv --item "{ITEMS}" --states 2 --seed 1'
 
@@ -57,3 +58,11 @@ def test_an_outcome_that_allows_no_table_does_not_stop_the_rest(run):
     code, text = run(f"{FIT} --states 1 --engine ml --outcome y --out results")
     assert code == 0 and "No table of y: With one state" in text
     assert Path("results/report.html").exists()
+
+
+def test_an_outcome_is_analysed_once_for_the_terminal_and_the_report(run, monkeypatch):
+    solved, solve = [], analysis.bch
+    monkeypatch.setattr(analysis, "bch", lambda *given: solved.append(1) or solve(*given))
+    code, _ = run(f"{FIT} --engine ml --outcome y --adjust z --out results")
+    assert code == 0 and len(solved) == 1
+    assert "by BCH weights, with linear adjustment for z" in Path("results/report.html").read_text()

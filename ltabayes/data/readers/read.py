@@ -420,12 +420,12 @@ def _covariate(
         values = np.where(coded.codes < 0, np.nan, coded.codes)
         levels, notes = coded.item.levels, [*coded.notes, *coding.label_notes([coded])]
 
-    own = np.fmax.reduce(values, axis=1, keepdims=True)
-    if fill and ((values == own) | np.isnan(values)).all():
-        if (np.isnan(values) & ~np.isnan(own)).any():
-            notes.append(
-                f"{variable.name!r} never changes within a person, so each person's value fills "
-                "the waves that lack it."
-            )
-        values = np.repeat(own, values.shape[1], axis=1)
-    return Covariate(variable.name, values, levels), notes
+    covariate = Covariate(variable.name, values, levels)
+    if not fill or covariate.changes.any():
+        return covariate, notes
+    if np.isnan(values[~np.isnan(covariate.own)]).any():
+        notes.append(
+            f"{variable.name!r} never changes within a person, so each person's value fills the "
+            "waves that lack it."
+        )
+    return covariate.filled(), notes

@@ -54,6 +54,7 @@ class Membership:
     def __init__(self, question: Question, centre: Values) -> None:
         self._model, self._waves, panel = question.model, question.waves, question.panel
         histories = self._model.histories
+        self._lone: _Cells | None = None
         is_used = np.bincount(of_row := histories.of_row[question.rows], None, len(histories)) > 0
         self._rows, self.history = histories.rows[is_used], (is_used.cumsum() - 1)[of_row]
         self.weight = np.bincount(self.history, question.share)
@@ -68,9 +69,12 @@ class Membership:
         self.given_own = joint / (joint.sum(axis=1, keepdims=True) + np.finfo(float).tiny)
 
     def _decoders(self) -> Iterator[tuple[np.ndarray, _Cells]]:
+        """Each lasts until the next is made, so only a lone one is kept."""
         frame, scratch = Frame(self._model), Scratch()
         for part in pieces_of(self._model, len(self._rows), whole=0):
-            yield part, _Cells(frame, self._rows[part], scratch)
+            decoder = self._lone or _Cells(frame, self._rows[part], scratch)
+            self._lone = decoder if len(part) == len(self._rows) else None
+            yield part, decoder
 
     def totals(
         self, draws: Values, of: Callable[[np.ndarray], Callable[[np.ndarray], np.ndarray]]

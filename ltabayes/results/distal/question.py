@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -177,16 +177,10 @@ def _outcome(panel: Panel, name: str) -> Covariate:
     return outcomes[name]
 
 
-def _only_value(variable: Covariate) -> np.ndarray | None:
-    """Each row's value, at whichever waves it stands; None if somebody's changes."""
-    highest = reduce(np.fmax, variable.values.T)
-    return None if (variable.values < highest[:, None]).any() else highest
-
-
 def _measured(panel: Panel, outcome: Covariate, wave: Any) -> tuple[np.ndarray, str]:
     """An outcome's values (row,) and name. One that changes is never carried to another wave."""
-    if wave is None and (values := _only_value(outcome)) is not None:
-        return values, outcome.name
+    if wave is None and not outcome.changes.any():
+        return outcome.own, outcome.name
     last = np.flatnonzero(~np.isnan(outcome.values).all(axis=0)).max(initial=0)
     at = last if wave is None else level_of("outcome_wave", wave, panel.waves)
     return outcome.values[:, at], f"{outcome.name} at wave {panel.waves[at]}"
@@ -203,8 +197,8 @@ def _covariate(
             f"under covariates in read_panel (--covariate), and fit again. "
             f"{nearest_hint(name, known) if known else ''}".strip()
         )
-    values = _only_value(own := known[name])
-    return name, own.values[:, wave] if values is None else values, own.levels
+    found = known[name]
+    return name, found.values[:, wave] if found.changes.any() else found.own, found.levels
 
 
 def _columns(values: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, Sequence[int]]:

@@ -4,9 +4,12 @@ The outcome is normal, or multinomial, within each cell. See Bakk and Kuha (2018
 """
 
 from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csc_array
 from scipy.special import log_softmax, softmax
 
 from ltabayes.optimize.information import STEP
@@ -21,26 +24,52 @@ NARROWEST = np.log(1e-3)
 FLAT = 1e-7
 """The share of the largest information below which a probability is taken to be held at 0."""
 
-type Terms = tuple[np.ndarray, np.ndarray]
-"""A log density (cell, row), and its slopes in the cell's parameters, (parameter, cell, row)."""
+type Terms = tuple[np.ndarray, np.ndarray, Callable[[np.ndarray, np.ndarray], np.ndarray]]
+"""A log density (cell, row); its slopes in the cell's parameters, (parameter, cell, row); and its
+information (parameter, parameter, cell), from each cell's weight and weighted sum of slopes."""
 
 
 def _normal(phi: np.ndarray, y: np.ndarray) -> Terms:
     """`phi` is each cell's mean and log sd."""
     mean, log_sd = phi[..., None]
-    z = (y.T - mean) * np.exp(-log_sd)
-    return -(z**2) / 2 - log_sd, np.array([z * np.exp(-log_sd), z**2 - 1])
+    slopes = np.empty((2, len(mean), len(y)))
+    np.multiply(gap := y.T - mean, precision := np.exp(-2 * log_sd), out=slopes[0])
+    gap *= slopes[0]
+    np.subtract(gap, 1, out=slopes[1])
+
+    def information(weight: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        return 2 * np.array([[weight * precision[:, 0] / 2, sums[0]], [sums[0], sums[1] + weight]])
+
+    return gap / -2 - log_sd, slopes, information
 
 
 def _multinomial(phi: np.ndarray, y: np.ndarray) -> Terms:
     """`phi` is each level's logit in each cell."""
-    return log_softmax(phi, axis=0).T @ y.T, y.T[:, None] - softmax(phi, axis=0)[..., None]
+    p = softmax(phi, axis=0)
+    # Nothing depends on the logits' sum. It gets some curvature, so that it stays put.
+    own = p * (np.eye(len(p))[..., None] - p[:, None]) + 1 / len(p) ** 2
+    slopes = np.subtract(y.T[:, None], p[..., None], order="C")
+    return log_softmax(phi, axis=0).T @ y.T, slopes, lambda weight, _: weight * own
+
+
+class _Point(NamedTuple):
+    """The mean log-likelihood, negated as `loss`, with its derivatives and each person's terms.
+
+    `scores` are (parameter · cell, row), and `ratio` is P(outcome | cell) / P(outcome | answers).
+    """
+
+    loss: float
+    gradient: np.ndarray
+    information: np.ndarray
+    scores: np.ndarray
+    slopes: np.ndarray
+    ratio: np.ndarray
 
 
 def two_step(question: Question, members: Membership, steps: Values, sandwich: bool) -> Solution:
     """Maximise Σ log Σ_cell P(cell | answers) P(outcome | cell). `steps` start at the estimate."""
     y, share, history = question.y, question.share, members.history
-    is_share, columns = question.is_share, y.shape[1]
+    is_share, columns, cells = question.is_share, y.shape[1], members.given_all.shape[1]
     given = members.given_all.T.take(history, axis=1)
     mean_of = given * share / (given @ share)[:, None]
     if is_share:
@@ -49,56 +78,62 @@ def two_step(question: Question, members: Membership, steps: Values, sandwich: b
     else:
         origin, unit = share @ y, np.sqrt(share @ (y - share @ y) ** 2)
         y, family = (y - origin) / unit, _normal
-        phi = np.hstack([mean_of @ y, np.zeros((len(given), 1))]).T
+        phi = np.hstack([mean_of @ y, np.zeros((cells, 1))]).T
 
-    def fitted(phi: np.ndarray) -> tuple[float, np.ndarray]:
-        """The mean log-likelihood, and each person's scores (parameter · cell, row)."""
-        log_density, slopes = family(phi.reshape(-1, len(given)), y)
-        joint = given * np.exp(log_density - (peak := log_density.max(axis=0)))
-        likelihood = joint.sum(axis=0) + 1e-300
-        scores = joint / likelihood * slopes
-        return share @ (np.log(likelihood) + peak), scores.reshape(-1, len(y))
+    @lru_cache(1)
+    def fitted(point: tuple[float, ...]) -> _Point:
+        log_density, slopes, own = family(np.reshape(point, (-1, cells)), y)
+        log_density -= (peak := log_density.max(axis=0))
+        ratio = np.exp(log_density, out=log_density)
+        ratio /= (likelihood := np.einsum("cr,cr->r", given, ratio) + 1e-300)
+        scores = (slopes * (posterior := given * ratio)).reshape(-1, len(y))
+        gradient = (weighted := scores * share).sum(axis=1)
+        within = own(posterior @ share, gradient.reshape(-1, cells))
+        within -= np.vecdot(weighted.reshape(slopes.shape)[:, None], slopes)
+        information = np.einsum("jkc,cd->jckd", within, np.eye(cells)).reshape(len(point), -1)
+        information += weighted @ scores.T  # Louis (1982)
+        loss = -share @ (np.log(likelihood) + peak)
+        return _Point(loss, gradient, information, scores, slopes, ratio)
 
-    def loss(phi: np.ndarray) -> tuple[float, np.ndarray]:
-        value, scores = fitted(phi)
-        return -value, -scores @ share
+    def watch(phi: np.ndarray) -> None:
+        collapse = f"A state collapses onto one value of {question.name}, which is far from normal."
+        refuse({f"{collapse} Use BCH.": not is_share and phi[cells:].min() < NARROWEST})
 
-    floors = np.array([-np.inf, NARROWEST]).repeat(len(given))
-    bounds = None if is_share else [(floor, None) for floor in floors]
-    options = {"ftol": 1e-15, "gtol": 1e-9, "maxcor": 30}
-    phi = minimize(loss, phi.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    collapse = f"A state collapses onto one value of {question.name}, which is far from normal."
-    refuse({f"{collapse} Use BCH.": bounds and (phi <= floors + 1e-6).any()})
-
-    nearby = phi + STEP * np.eye(len(phi))
-    information = (np.array([loss(point)[1] for point in nearby]) - loss(phi)[1]) / STEP
-    inverse = np.linalg.pinv(information + information.T, rcond=FLAT, hermitian=True) * 2
+    phi = minimize(
+        lambda phi: ((at := fitted(tuple(phi))).loss, -at.gradient),
+        phi.ravel(),
+        method="trust-exact",
+        jac=True,
+        hess=lambda phi: fitted(tuple(phi)).information,
+        callback=watch,
+        options={"gtol": FLAT / 10},
+    ).x
+    best = fitted(tuple(phi))
+    inverse = np.linalg.pinv(best.information, rcond=FLAT, hermitian=True)
     covariance = inverse / question.panel.n_people
     if sandwich:
-        covariance = question.covariance(fitted(phi)[1].T @ inverse)
-
-    log_density, slopes = family(phi.reshape(-1, len(given)), y)
-    density = np.exp(log_density - log_density.max(axis=0))
+        covariance = question.covariance(best.scores.T @ inverse)
 
     def score(part: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """To first order in the histories' probabilities of the cells, and but for a constant."""
         rows = np.flatnonzero((part[0] <= history) & (history <= part[-1]))
-        own, weighted = density.take(rows, axis=1), slopes.take(rows, axis=2) * share[rows]
-        at = history[rows] - part[0]
-
-        def at_step(p: np.ndarray) -> np.ndarray:
-            joint = p.T.take(at, axis=1) * own
-            return np.vecdot(joint / (joint.sum(axis=0) + 1e-300), weighted).ravel()
-
-        return at_step
+        places = history[rows] - part[0], np.arange(len(rows) + 1)
+        scores, slopes = best.scores.take(rows, axis=1).T.copy(), []
+        for cell, weight in enumerate(best.ratio.take(rows, axis=1) * share[rows]):
+            total = csc_array((weight, *places), (len(part), len(rows)))
+            slopes.append(-(total @ scores))
+            slopes[-1][:, cell::cells] += total @ best.slopes[:, cell].take(rows, axis=1).T
+        linear = np.hstack(slopes).reshape(-1, len(phi))
+        return lambda p: p.ravel() @ linear
 
     def means(phi: np.ndarray) -> np.ndarray:
-        phi = phi.reshape(len(phi), -1, len(given)).mT
+        phi = phi.reshape(len(phi), -1, cells).mT
         return softmax(phi, axis=2)[..., :columns] if is_share else origin + unit * phi[..., :1]
 
     # One Newton step carries the maximum to each step of the first stage.
     scores = members.totals(steps, score)
     found = means(phi + (scores - scores[0]) @ inverse)
-    change = (means(nearby) - found[0]).reshape(len(phi), -1) / STEP
-    log_sd = phi[len(given) :, None]
+    change = (means(phi + STEP * np.eye(len(phi))) - found[0]).reshape(len(phi), -1) / STEP
+    log_sd = phi[cells:, None]
     variances = found[0] * (1 - found[0]) if is_share else unit**2 * np.exp(2 * log_sd)
     return Solution(found, change.T @ covariance @ change, variances)

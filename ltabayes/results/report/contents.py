@@ -20,7 +20,7 @@ from ltabayes.results.report.sections import (
     leading_fit,
     sections,
 )
-from ltabayes.results.tables.common import Fit, Results, fits_of, warn_unless_converged
+from ltabayes.results.tables.common import Fit, Results, fits_of, warn_unless_converged, warned
 from ltabayes.results.tables.sharing import sharing
 from ltabayes.spec.arguments import whole_number
 
@@ -56,8 +56,7 @@ def contents(
         # A figure or table that is copied out of the report must still carry the doubt.
         warning = f'{warning} The verdict on the samplers is "{comparison.verdict}".'.strip()
     warn_unless_converged(warning)
-    fit = fit.copy()
-    fit.attrs = fit.attrs | {"warning": rule.text(warning)}
+    fit = warned(fit, rule.text(warning))
 
     parts = {"answers": answers_section(rule, fit.attrs["warning"])}
     if selection is not None:

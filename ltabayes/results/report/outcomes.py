@@ -3,23 +3,26 @@
 A cell's mean draws on everybody's outcome, so an analysis is shown whole or not at all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ltabayes.data.errors import InputError
+from ltabayes.data.values import listing
 from ltabayes.results.distal.analysis import analyse
+from ltabayes.results.distal.question import METHODS
 from ltabayes.results.distal.table import Analysis
 from ltabayes.results.report.choices import chance_cell
 from ltabayes.results.report.privacy import DOMINANT, SmallCells
 from ltabayes.results.report.sections import Matrix, Section, estimate
-from ltabayes.results.tables.common import Fit, described, state_label
+from ltabayes.results.tables.common import Fit, described, state_label, warned
 from ltabayes.results.tables.sharing import WITHHELD, withhold
 
-type Distal = pd.DataFrame | Sequence[pd.DataFrame] | None
+type Distal = pd.DataFrame | Sequence[pd.DataFrame] | Sequence[Analysis] | None
 
 MEANS, DIFFERENCES = "outcomes", "outcome_differences"
 """The names of their files, and how the keys of their sections begin."""
@@ -35,6 +38,8 @@ def analyses_of(fit: Fit, tables: Distal) -> list[Analysis]:
                 found.append(analyse(fit, outcome.name))
         return found
     given: Any = tables if isinstance(tables, list | tuple) else [tables]
+    if all(isinstance(own, Analysis) for own in given):  # the command line has made them already
+        return [replace(own, fit=warned(own.fit, fit.attrs["warning"])) for own in given]
     if not all("request" in getattr(table, "attrs", {}) for table in given):
         raise InputError("distal takes a list of tables from distal.")
     requests = [table.attrs["request"] for table in given]
@@ -87,6 +92,29 @@ def shared_outcomes(fit: Fit, tables: Distal, rule: SmallCells) -> dict[str, Sec
         for key, section in zip([MEANS, DIFFERENCES], sections, strict=False):
             parts[f"{key} {number}"] = section
     return parts
+
+
+def outcome_methods(sections: Iterable[Section], is_bayesian: bool) -> list[str]:
+    """For the methods paragraph: a sentence on each way in which outcomes were analysed."""
+    ways: dict[str, dict[str, None]] = {}
+    for asked in filter(None, (section.table.attrs.get("request") for section in sections)):
+        way = f"by {METHODS[asked.get('method', 'bch')]}"
+        way += (
+            f", with linear adjustment for {listing(asked['adjust'])}"
+            if asked.get("adjust")
+            else ""
+        )
+        if asked.get("first_step") == "known":
+            way += ". The intervals take the states' model to be known"
+        else:
+            how = "in a cut posterior" if is_bayesian else "by the delta method"
+            way += f". The uncertainty of the states' model reaches the intervals {how}"
+        ways.setdefault(way, {})[asked["outcome"]] = None
+    return [
+        f"We related the states to {listing(list(names))}, which had no part in defining them, and "
+        f"corrected for the error of classification {way}."
+        for way, names in ways.items()
+    ]
 
 
 def _withheld(table: pd.DataFrame, fewest: int) -> Section:

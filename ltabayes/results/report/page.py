@@ -32,7 +32,7 @@ from ltabayes.results.report.contents import Contents, Contrasts, contents
 from ltabayes.results.report.files import PAGE, REPORT_FILES, as_csv, as_png, write_folder
 from ltabayes.results.report.lock import claimed
 from ltabayes.results.report.manuscript import ForPrint
-from ltabayes.results.report.outcomes import DIFFERENCES, MEANS, Distal
+from ltabayes.results.report.outcomes import DIFFERENCES, MEANS, Distal, outcome_methods
 from ltabayes.results.report.privacy import SmallCells
 from ltabayes.results.report.sections import (
     columns_of,
@@ -206,7 +206,12 @@ def _page(
         checks=tables.get("checks"),
         images={key: base64.b64encode(image).decode() for key, image in images.items()},
         widths={key: round(figure.get_figwidth() * PIXELS) for key, figure in figures.items()},
-        methods=methods(found.fits, rule.priors(), comparison.verdict if comparison else None),
+        methods=methods(
+            found.fits,
+            rule.priors(),
+            comparison and comparison.verdict,
+            outcome_methods(found.parts.values(), not maximum),
+        ),
     )
 
 

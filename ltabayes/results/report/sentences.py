@@ -13,7 +13,7 @@ import xarray as xr
 from ltabayes.comparisons.diagnostics import diagnose
 from ltabayes.comparisons.inference_data import values_of
 from ltabayes.data.panel import SILENT, Panel
-from ltabayes.data.values import counted
+from ltabayes.data.values import counted, listing
 from ltabayes.optimize.maximum import ENGINE, ERRORS, MaximumLikelihood
 from ltabayes.results.report.privacy import SmallCells
 from ltabayes.results.tables.common import SHARE, Fit, described, intervals, tree_of, unpack
@@ -34,10 +34,6 @@ SLIGHT_CHANGE = 0.05
 """Shares hardly change if none strays this far from where it began."""
 NOTABLE_MOVE = 0.05
 """A state's second commonest move is named if it is this likely."""
-
-
-def _listing(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 def _called(state: Any) -> str:
@@ -136,7 +132,7 @@ def _moves(
             parts = [_share(fit, leaving.sum(axis=1), "leave") + ", with no clear commonest move"]
         stay = _share(fit, tau[:, origin, origin], "stay" + " at the next wave" * (not sentences))
         opening = "Of" if sentences else scope
-        sentences.append(f"{opening} those in {name}, {_listing([stay, *parts])}.")
+        sentences.append(f"{opening} those in {name}, {listing([stay, *parts])}.")
 
     stays = tau.diagonal(axis1=1, axis2=2)
     ends = {"stickiest": _leaders(fit, stays), "most volatile": _leaders(fit, stays, sign=-1)}
@@ -151,7 +147,7 @@ def _trend(fit: Fit, shares: np.ndarray, waves: list[str], names: list[str]) -> 
     """A sentence on draws of the states' shares, (draw, wave, state)."""
     if len(waves) == 1:
         sizes = [_share(fit, shares[:, 0, at], f"in {name}") for at, name in enumerate(names)]
-        return f"At wave {waves[0]}, there are {_listing(sizes)}."
+        return f"At wave {waves[0]}, there are {listing(sizes)}."
     first, last = (_estimates(fit, shares[:, wave])["mean"].to_numpy() for wave in (0, -1))
     trends, drift = [], shares[:, 1:] - shares[:, :1]
     for verb, sign in (("grows", 1), ("shrinks", -1)):
@@ -160,7 +156,7 @@ def _trend(fit: Fit, shares: np.ndarray, waves: list[str], names: list[str]) -> 
             span = f"from {_percent(first[state])} to {_percent(last[state])}"
             trends.append(f"{names[state]} {verb} {span}")
     if trends:
-        trend = f"{_listing(trends)} of people"
+        trend = f"{listing(trends)} of people"
     elif _is_sure(fit, SLIGHT_CHANGE + np.hstack([drift, -drift])):
         trend = f"the states' shares hardly change: by under {100 * SLIGHT_CHANGE:g} points"
     else:
@@ -168,7 +164,12 @@ def _trend(fit: Fit, shares: np.ndarray, waves: list[str], names: list[str]) -> 
     return f"Between waves {waves[0]} and {waves[-1]}, {trend}."
 
 
-def methods(fits: Mapping[str, Fit], priors: Mapping[str, str], verdict: str | None = None) -> str:
+def methods(
+    fits: Mapping[str, Fit],
+    priors: Mapping[str, str],
+    verdict: str | None = None,
+    outcomes: Sequence[str] = (),
+) -> str:
     """A paragraph for a paper's methods section, with the seeds and the versions."""
     model = described(first := next(iter(fits.values())))
     panel, is_bayesian = model.panel, not isinstance(first, MaximumLikelihood)
@@ -186,13 +187,14 @@ def methods(fits: Mapping[str, Fit], priors: Mapping[str, str], verdict: str | N
         sentences.append(_maximising(first))
     else:
         sentences += [
-            f"The priors were {_listing([f'{n} ~ {text}' for n, text in priors.items()])}.",
+            f"The priors were {listing([f'{n} ~ {text}' for n, text in priors.items()])}.",
             *(_sampling(name, tree_of(fit), model) for name, fit in fits.items()),
             "State labels were aligned across draws before they were summarised.",
             "Intervals are 95% equal-tailed posterior intervals.",
         ]
     if panel.survey:
         sentences.append(_design(panel, first))
+    sentences += outcomes
     if verdict:
         sentences.append(
             "The runs' posterior means, spreads and tails were tested against Monte Carlo error, "
@@ -203,7 +205,7 @@ def methods(fits: Mapping[str, Fit], priors: Mapping[str, str], verdict: str | N
     versions = [f"{name} {version(name)}" for name in dict.fromkeys(libraries)]
     sentences.append(
         f"The fit was made by ltabayes {first.attrs['ltabayes_version']}, and this report with "
-        f"Python {platform.python_version()}, {_listing(versions)}."
+        f"Python {platform.python_version()}, {listing(versions)}."
     )
     return " ".join(sentences)
 
@@ -213,7 +215,7 @@ def _left_out(panel: Panel) -> list[str]:
     for why, people in panel.left_out:
         counts[why] += people
     parts = [f"{counted(n, 'person', 'people')} who {why}" for why, n in counts.items() if n]
-    return [f"We left out a further {_listing(parts)}."] if parts else []
+    return [f"We left out a further {listing(parts)}."] if parts else []
 
 
 def _design(panel: Panel, fit: Fit) -> str:

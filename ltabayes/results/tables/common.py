@@ -157,6 +157,13 @@ def warn_unless_converged(warning: str) -> None:
         warnings.warn(warning, ConvergenceWarning, skip_file_prefixes=(package,))
 
 
+def warned[F: Fit](fit: F, warning: str) -> F:
+    """A copy of a fit with another warning."""
+    other: Any = fit.copy()
+    other.attrs = fit.attrs | {"warning": warning}
+    return other
+
+
 def finish(
     table: pd.DataFrame, fit: Fit | str, description: str, notes: Iterable[str] = ()
 ) -> pd.DataFrame:

@@ -33,6 +33,7 @@ def test_the_report_has_every_outcome_with_its_differences_and_test(frame, tmp_p
     assert table.attrs["description"] in page and table.attrs["notes"][-1].split(", p")[0] in page
     assert np.allclose(means["mean"][:2], table["mean"], atol=0.005) and len(means) == 2 + 6
     assert "people" not in means and len(pd.read_csv(tmp_path / "outcome_differences.csv")) == 4
+    assert "We related the states to y and job" in page and "in a cut posterior" in page
     captions = [p.text for p in Document(tmp_path / "report-tables.docx").paragraphs]
     assert sum("by the state at wave 2" in caption for caption in captions) == 4
 
