@@ -6,7 +6,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from ltabayes.data.panel import Covariate, Panel
-from ltabayes.data.values import clean, counted
+from ltabayes.data.values import clean, counted, label
 
 WIDTH = 100
 MOST_WAVES = 8
@@ -53,12 +53,14 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
     if panel.n_waves > 1:
         rows.append(shares("dropped out", panel.last_wave[:, None] < shown))
     for at, item in enumerate(panel.items[:MOST_ITEMS]):
-        rows += [[""], [item.name + ("" if item.ordered else " (levels in no order)")]]
+        kind = " (ordinal)" if item.ordinal else "" if item.ordered else " (levels in no order)"
+        rows += [[""], [item.name + kind]]
         for code, level in enumerate(item.levels):
             rows.append([f"  {level}", *(f"{n:,}" for n in weights @ (answers[..., at] == code))])
         rows.append(shares("  (missing)", ~given[..., at]))
     for at, name in enumerate(panel.numeric[:MOST_ITEMS]):
-        values = np.ma.masked_invalid(numbers[..., at])
+        codes, values = panel.codes.get(name, []), np.ma.masked_invalid(numbers[..., at])
+        values[np.isin(numbers[..., at], codes)] = np.ma.masked
         summaries = {
             "lowest": values.min(axis=0),
             "mean": np.ma.average(values, axis=0, weights=weights),
@@ -67,6 +69,9 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
         rows += [[""], [f"{name} ({panel.kind_of(name)})"]]
         for title, own in summaries.items():
             rows.append([f"  {title}", *("" if n is None else rounded(n) for n in own.tolist())])
+        for mark in codes:
+            counts = weights @ (numbers[..., at] == mark)
+            rows.append([f"  code {label(mark)}", *(f"{n:,}" for n in counts)])
         rows.append(shares("  (missing)", np.isnan(numbers[..., at])))
     if hidden := sum(len(names[MOST_ITEMS:]) for names in (panel.items, panel.numeric)):
         rows += [[""], [f"and {counted(hidden, 'more item')}"]]

@@ -73,6 +73,8 @@ class Panel:
         The names of the continuous items.
     counts, count
         The same for the items that count events.
+    codes : dict
+        By numeric item, the numbers in it that stand for a state, such as 999 for death.
     labels : dict
         What figures and written tables call the items that have a label, by name.
     waves : tuple of str
@@ -100,6 +102,7 @@ class Panel:
     continuous: tuple[str, ...] = ()
     counts: np.ndarray = field(default_factory=lambda: np.empty(0))
     count: tuple[str, ...] = ()
+    codes: dict[str, list[float]] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     waves: tuple[str, ...]
     ids: np.ndarray

@@ -27,6 +27,8 @@ def labels_of(panel: Panel) -> dict[str, Any]:
         "left_out": panel.left_out,
         "labels": panel.labels,
     }
+    if panel.codes:
+        labels["codes"] = panel.codes
     if panel.outcomes:
         labels["outcomes"] = {outcome.name: outcome.levels for outcome in panel.outcomes}
     if panel.survey:
@@ -85,6 +87,7 @@ def panel_of(rows: xr.Dataset, labels: dict[str, Any]) -> Panel:
         items=tuple(Item(**i | {"levels": tuple(i["levels"])}) for i in labels["items"]),
         left_out=tuple(map(tuple, labels.get("left_out", _noted(labels["notes"])))),
         labels=labels.get("labels", {}),
+        codes=labels.get("codes", {}),
         ids=np.asarray(rows["id"]),
         frequency=np.asarray(rows["frequency"]),
     )

@@ -37,6 +37,15 @@ def missing_remedy(codes: Sequence[Value]) -> str:
     return f"missing=[{show(codes)}] (--missing{'=' if typed[0] == '-' else ' '}{typed})"
 
 
+def state_remedy(name: str, code: Value) -> str:
+    """A sentence on how to let a code reveal a state, in Python and on the command line."""
+    return (
+        f" If it marks a state, such as death, say codes={{{name!r}: [{show([code])}]}}, and give "
+        f"LTA known={{STATE: ({name!r}, {show([code])})}} (--known STATE={name}:{label(code)} "
+        "does both)."
+    )
+
+
 def check_answered(variable: RawVariable) -> None:
     """Refuse a variable that holds nothing."""
     if not (variable.grid >= 0).any():
@@ -82,7 +91,7 @@ def check_categorical(variable: RawVariable, is_item: bool) -> None:
         )
 
 
-def check_levels(variable: RawVariable) -> None:
+def check_levels(variable: RawVariable, is_item: bool) -> None:
     """Refuse likely missing codes among the levels, and stray text among numeric codes."""
     seen = np.flatnonzero(variable.counts)
     levels = sorted(variable.spellings.values(), key=natural_key)
@@ -99,7 +108,7 @@ def check_levels(variable: RawVariable) -> None:
             codes.append(value)
     if codes:
         _refuse_codes(
-            variable, codes, f"declare every level: {levels_remedy(variable.name, levels)}"
+            variable, codes, is_item, f"declare every level: {levels_remedy(variable.name, levels)}"
         )
     if words and numbers.size:
         at = next(at for at in seen if variable.values[at] == words[0])
@@ -133,7 +142,21 @@ def check_numbers(variable: RawVariable, is_item: bool, trusted: bool) -> None:
         _refuse_codes(
             variable,
             codes,
+            is_item,
             f"say that it has no codes: missing={{{name!r}: []}} (--missing {name}=)",
+        )
+
+
+def check_codes(variable: RawVariable, is_numeric: bool) -> None:
+    """Refuse codes for states that are all that an item holds, or text in a numeric one."""
+    if not (variable.scale.grid >= 0).any():
+        raise InputError(
+            f"{variable.name!r} holds nothing but {show(variable.codes)}. Leave it out."
+        )
+    if is_numeric and (texts := [code for code in variable.codes if isinstance(code, str)]):
+        raise InputError(
+            f"A code in the numeric item {variable.name!r} must be a number, not {show(texts)}. "
+            "Replace it in the file by one that no answer has, such as -1."
         )
 
 
@@ -147,6 +170,8 @@ def check_counts(variable: RawVariable) -> None:
             f"{variable.where(at)} holds {show(value)}, but a count is a whole number from 0 to "
             f"{LARGEST_COUNT:,}. If it marks a missing answer, say {missing_remedy(value)}. If the "
             "item is a measurement, use continuous= (--continuous) instead."
+            + state_remedy(variable.name, value[0])
+            * bool(numbers[at] < 0)
         )
 
 
@@ -157,7 +182,7 @@ def _tally(variable: RawVariable) -> tuple[np.ndarray, np.ndarray]:
     return numbers, np.bincount(position, variable.counts[seen])
 
 
-def _refuse_codes(variable: RawVariable, codes: list[Value], otherwise: str) -> None:
+def _refuse_codes(variable: RawVariable, codes: list[Value], is_item: bool, otherwise: str) -> None:
     codes = list(dict.fromkeys(codes))
     at = int(np.argmax((variable.values == codes[0]) & (variable.counts > 0)))
     named = f" (labelled {variable.file_label(at)!r})" if variable.file_label(at) else ""
@@ -166,6 +191,8 @@ def _refuse_codes(variable: RawVariable, codes: list[Value], otherwise: str) -> 
     raise InputError(
         f"{variable.where(at)} holds {show(codes[:1])}{named}{among}, which looks like a missing "
         f"code. If it is one, say {missing_remedy(codes)}. If it is a real value, {otherwise}."
+        + state_remedy(variable.name, codes[0])
+        * is_item
     )
 
 

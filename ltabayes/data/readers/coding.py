@@ -1,5 +1,6 @@
 """From a variable's values to its levels, in order and with their labels."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from ltabayes.data.panel import MISSING, Item
 from ltabayes.data.readers.checks import levels_remedy, missing_remedy
 from ltabayes.data.readers.missing_codes import may_say_no_answer
 from ltabayes.data.readers.variables import RawVariable
-from ltabayes.data.values import Value, key, label, natural_key, show
+from ltabayes.data.values import Value, as_value, key, label, natural_key, show
 
 _NO_THEN_YES = [["no", "yes"], ["n", "y"], ["false", "true"]]
 
@@ -66,6 +67,29 @@ def code_levels(variable: RawVariable, keep_unused: bool) -> Coded:
     positions = {at: keys.index(key(variable.values[at])) for at in seen}
     coded = _coded(variable, levels, ordered, positions)
     return replace(coded, notes=tuple(notes), mislabelled=has_labels and not from_file)
+
+
+def as_ordinal(variable: RawVariable, coded: Coded) -> Coded:
+    """An item for cumulative logits, whose levels must be known to run along one scale."""
+    item, doubt = coded.item, ""
+    levels = [item.levels[at] for at in np.unique(coded.codes[variable.scale.grid >= 0])]
+    numbered = [re.match(r"-?\d+(\.\d+)?", level) for level in levels]
+    starts = [float(found[0]) for found in numbered if found]
+    if outside := [level for level in levels if may_say_no_answer(str(key(level)))]:
+        doubt = (
+            f"{show(outside)} has no place on its scale. Say {missing_remedy(outside)}, or place it"
+        )
+    elif not (
+        item.ordered
+        or len(levels) < 3
+        or (len(starts) == len(levels) and (np.diff(starts) > 0).all())  # "1 never", "2-5 times"
+        or levels != sorted(levels, key=lambda level: natural_key(as_value(level)))  # a factor's
+    ):
+        doubt = "nothing tells the order of its levels. Rearrange these from low to high"
+    if doubt and variable.declared is None:
+        remedy = levels_remedy(item.name, item.levels)
+        raise InputError(f"{item.name!r} is ordinal, but {doubt}: {remedy}.")
+    return replace(coded, item=replace(item, ordered=True, ordinal=len(item.levels) > 1))
 
 
 def label_notes(variables: Iterable[Coded]) -> list[str]:
@@ -132,7 +156,8 @@ def _order(
         if fullest.ordered or keys != sorted(keys, key=natural_key):
             return keys, fullest.ordered
     keys = sorted(names, key=natural_key)
-    return keys, keys in _NO_THEN_YES or not any(isinstance(level, str) for level in keys)
+    scale = [level for level in keys if level not in variable.codes]
+    return keys, scale in _NO_THEN_YES or not any(isinstance(level, str) for level in scale)
 
 
 def _file_labels(variable: RawVariable, seen: list[int], keys: list[Value]) -> list[str]:

@@ -32,11 +32,13 @@ class ReadOptions:
     survey: dict[str, str]
     waves: dict[Value, str] | None
     missing: dict[str, set[Value]]
+    codes: dict[str, set[Value]]
     levels: dict[str, dict[Value, str]]
     labels: dict[str, str]
     categorical: list[str]
     continuous: list[str]
     counts: list[str]
+    ordinal: list[str]
     decimal: str | None
 
     @property
@@ -54,6 +56,10 @@ class ReadOptions:
     def missing_codes(self, *names: str) -> set[Value] | None:
         """The keys of the codes declared for the first of `names` that has an entry."""
         return _entry(self.missing, names)
+
+    def state_codes(self, name: str) -> set[Value]:
+        """The keys of the values that stand for a state in an item."""
+        return _entry(self.codes, [name]) or set()
 
     def declared_levels(self, *names: str) -> dict[Value, str] | None:
         """The levels declared for the first of `names` that has an entry."""
@@ -159,13 +165,15 @@ def labels_by_name(given: Any) -> dict[str, str]:
     return {name_of(name) or "": clean(as_text(text)) for name, text in (given or {}).items()}
 
 
-def check_known(option: str, given: Iterable[str], known: Iterable[str]) -> None:
+def check_known(
+    option: str, given: Iterable[str], known: Iterable[str], kinds: str = "items and covariates"
+) -> None:
     """Refuse an entry for something that is not being read: it is probably a misspelling."""
     known = list(known)
     keys = set(map(name_key, known))
     for name in given:
         if name != EVERY and name_key(name) not in keys:
             raise InputError(
-                f"{option}= (--{option}) names {name!r}, which is not among the items and "
-                f"covariates. {nearest_hint(name, known)}"
+                f"{option}= (--{option}) names {name!r}, which is not among the {kinds}. "
+                f"{nearest_hint(name, known)}"
             )

@@ -49,6 +49,8 @@ def read_panel(
     categorical: Names | None = None,
     continuous: Columns | None = None,
     counts: Columns | None = None,
+    ordinal: Columns | None = None,
+    codes: Mapping[str, Any] | None = None,
     names: Names | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -95,6 +97,11 @@ def read_panel(
         Items that are measurements, and labelled covariates that should stay numbers.
     counts : list of str
         Items that count events: 0, 1, 2 and so on.
+    ordinal : list of str
+        Items whose levels lie along one scale, for cumulative logits. Text needs `levels`.
+    codes : dict
+        By item, values that stand for a state and are no missing codes, as in ``{"fev": [999]}``
+        where 999 is death. `LTA` then takes them in `known`.
     names : list of str
         The names of all the columns of a file that has no header.
     sheet : str
@@ -132,9 +139,11 @@ def read_panel(
         raise InputError(f"{show(sorted(both))} is both an outcome and a covariate. Leave one out.")
     if any("{item}" in name for name in sources(outcomes)):
         raise InputError("Name each outcome, as in outcomes={'income': 'income{wave}'}.")
-    numeric = sources(continuous) | sources(counts)
+    if not isinstance(codes, Mapping | None):
+        raise InputError("codes= takes a mapping from items to values, such as {'fev': [999]}.")
+    families = sources(continuous) | sources(counts) | sources(ordinal)
     options = ReadOptions(
-        items=sources(items) or numeric,
+        items=sources(items) or families,
         covariates=sources(covariates) | sources(outcomes),
         outcomes=list(sources(outcomes)),
         id=name_of(id),
@@ -143,11 +152,13 @@ def read_panel(
         survey={option: name for option, given in survey.items() if (name := name_of(given))},
         waves=arguments.wave_labels(waves),
         missing=arguments.missing_by_name(missing),
+        codes=arguments.missing_by_name(codes or {}),
         levels=arguments.levels_by_name(levels),
         labels=arguments.labels_by_name(labels),
         categorical=list(sources(categorical)),
         continuous=list(sources(continuous)),
         counts=list(sources(counts)),
+        ordinal=list(sources(ordinal)),
         decimal=decimal,
     )
     if not options.items:
@@ -157,7 +168,7 @@ def read_panel(
         table = load_table(
             source, names=header, sheet=sheet, encoding=encoding, wanted=wanted_columns(options)
         )
-        return _panel(table, _with_implied(options, table, numeric))
+        return _panel(table, _with_implied(options, table, families))
     except InputError as error:
         if isinstance(source, str | os.PathLike):
             name = os.path.basename(source)  # noqa: PTH119
@@ -185,15 +196,15 @@ def _array_as_frame(array: np.ndarray, items: Any) -> tuple[pd.DataFrame, dict[s
     return frame, {name: columns[at::n_items] for at, name in enumerate(names)}
 
 
-def _with_implied(options: ReadOptions, table: Table, numeric: arguments.Sources) -> ReadOptions:
-    """A column named only as numeric is an item, and only in `categorical` a covariate."""
+def _with_implied(options: ReadOptions, table: Table, families: arguments.Sources) -> ReadOptions:
+    """A column named only with its family is an item, and only in `categorical` a covariate."""
     named = {name_key(name) for name in options.items | options.covariates}
     one_column_each = all(
         columns == [name] and name in table for name, columns in options.items.items()
     )
     items = {
         name: columns
-        for name, columns in numeric.items()
+        for name, columns in families.items()
         if name_key(name) not in named
         and (columns != [name] or ((options.wave or one_column_each) and name in table))
     }
@@ -212,7 +223,12 @@ def _peoples_rows(table: Table, options: ReadOptions) -> Table:
         return [table.position(name) for name in names if name]
 
     items, covariates = used_columns(table, options)
-    declared = [options.waves or (), *options.levels.values(), *options.missing.values()]
+    declared = [
+        options.waves or (),
+        *options.levels.values(),
+        *options.missing.values(),
+        *options.codes.values(),
+    ]
     roles = Roles(
         answers=set(positions(*chain(*items.values()))),
         id=table.position(options.id) if options.id else None,
@@ -229,10 +245,10 @@ def _peoples_rows(table: Table, options: ReadOptions) -> Table:
 def _panel(table: Table, options: ReadOptions) -> Panel:
     table = _peoples_rows(table, options)
     placement = place(table, options)
-    if options.continuous == list(options.items):  # also where a pattern or range named them
-        options = replace(options, continuous=list(placement.items))
-    elif options.counts == list(options.items):
-        options = replace(options, counts=list(placement.items))
+    for family in ("continuous", "counts", "ordinal"):
+        if getattr(options, family) == list(options.items):  # also where a pattern named them
+            named: dict[str, Any] = {family: list(placement.items)}
+            options = replace(options, **named)
     _check_roles(table, placement, options)
     counting = set(map(name_key, options.counts))
     measured = counting | set(map(name_key, options.continuous))
@@ -256,15 +272,21 @@ def _panel(table: Table, options: ReadOptions) -> Panel:
             covariate, more = _covariate(variable, options, fill)
             predictors.append(covariate)
             notes += more
-        elif name_key(name) in counting:
+            continue
+        checks.check_codes(variable, name_key(name) in measured)
+        if name_key(name) in counting:
             counts[name] = _numbers(variable, options, is_item=True)
-            checks.check_counts(variable)
+            checks.check_counts(variable.scale)
         elif name_key(name) in measured:
             measures[name] = _numbers(variable, options, is_item=True)
         else:
             coded.append(_item(variable, placement.waves.labels))
+            if name_key(name) in map(name_key, options.ordinal):
+                coded[-1] = coding.as_ordinal(variable, coded[-1])
             notes += coded[-1].notes
     notes += coding.label_notes(coded)
+    coded.sort(key=lambda own: own.item.ordinal)
+    marked = {name: variables[name].codes for name in measures | counts}
 
     shape = (int(kept.sum()), len(placement.waves.labels))
     return Panel(
@@ -274,6 +296,7 @@ def _panel(table: Table, options: ReadOptions) -> Panel:
         continuous=tuple(measures),
         counts=_stack(list(counts.values()), shape, float),
         count=tuple(counts),
+        codes={name: sorted(map(float, own)) for name, own in marked.items() if own},
         labels=_labels(table, placement, options),
         waves=placement.waves.labels,
         ids=placement.ids[kept],
@@ -343,6 +366,11 @@ def _check_roles(table: Table, placement: Placement, options: ReadOptions) -> No
             f"{show(both)} cannot be a count and also continuous, a covariate or an item with "
             "levels. Choose one."
         )
+    check_known("codes", options.codes, placement.items, "items")
+    check_known("ordinal", options.ordinal, placement.items, "items")
+    taken = set(map(name_key, options.continuous + options.counts))
+    if both := [name for name in options.ordinal if name_key(name) in taken]:
+        raise InputError(f"{show(both)} cannot be ordinal and numeric too. Choose one.")
 
 
 def _people_with_answers(
@@ -372,11 +400,11 @@ def _people_with_answers(
 
 def _item(variable: RawVariable, waves: Sequence[str]) -> coding.Coded:
     if variable.declared is None:
-        checks.check_categorical(variable, is_item=True)
-        if not coding.labels_are_shared(variable):
-            checks.check_same_coding(variable, waves)
-        if not any(column.ordered for column in variable.columns) or _is_numeric(variable):
-            checks.check_levels(variable)
+        checks.check_categorical(scale := variable.scale, is_item=True)
+        if not coding.labels_are_shared(scale):
+            checks.check_same_coding(scale, waves)
+        if not any(column.ordered for column in scale.columns) or _is_numeric(scale):
+            checks.check_levels(scale, is_item=True)
     coded = coding.code_levels(variable, keep_unused=True)
     if len(coded.item.levels) == 1:
         note = f"{variable.name!r} has one level only, so it says nothing of the states."
@@ -394,7 +422,7 @@ def _is_numeric(variable: RawVariable) -> bool:
 def _numbers(variable: RawVariable, options: ReadOptions, is_item: bool) -> np.ndarray:
     """A numeric variable's values, (person, wave), with NaN for missing."""
     codes = options.missing_codes(variable.name, *(column.name for column in variable.columns))
-    checks.check_numbers(variable, is_item, trusted=codes == set())
+    checks.check_numbers(variable.scale, is_item, trusted=codes == set())
     return np.append(variable.numbers, np.nan)[variable.grid]
 
 
@@ -415,7 +443,7 @@ def _covariate(
     else:
         if variable.declared is None:
             checks.check_categorical(variable, is_item=False)
-            checks.check_levels(variable)
+            checks.check_levels(variable, is_item=False)
         coded = coding.code_levels(variable, keep_unused=False)
         values = np.where(coded.codes < 0, np.nan, coded.codes)
         levels, notes = coded.item.levels, [*coded.notes, *coding.label_notes([coded])]

@@ -24,6 +24,8 @@ class RawVariable:
     frequency : int array (person,)
     declared : dict or None
         The levels that the user declared, as a label for each value.
+    codes : set
+        The keys of the values that stand for a state, and lie outside the item's scale.
     """
 
     name: str
@@ -31,6 +33,7 @@ class RawVariable:
     grid: np.ndarray
     frequency: np.ndarray
     declared: dict[Value, str] | None
+    codes: set[Value]
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -76,6 +79,15 @@ class RawVariable:
         column = self.column_of(position).name
         return f"Column {column!r}" + ("" if column == self.name else f" (of {self.name!r})")
 
+    @cached_property
+    def scale(self) -> "RawVariable":
+        """The variable without its `codes`, which is what the reader's checks are for."""
+        if not self.codes:
+            return self
+        own = ({key(value), key(self.file_label(at))} for at, value in enumerate(self.values))
+        is_code = np.array([*(bool(keys & self.codes) for keys in own), False])
+        return replace(self, grid=np.where(is_code[self.grid], -1, self.grid), codes=set())
+
     def take(self, people: np.ndarray) -> "RawVariable":
         """The variable for some of the people."""
         return replace(self, grid=self.grid[people], frequency=self.frequency[people])
@@ -90,7 +102,7 @@ def read_raw(
 ) -> RawVariable:
     """Read a variable's columns, blank their missing codes, and lay them out."""
     sources = placement.items[name] if name in placement.items else placement.covariates[name]
-    answers = set(map(key, declared or ()))
+    answers = set(map(key, declared or ())) | (marks := options.state_codes(name))
     shape = (len(placement.ids), len(placement.waves.keys))
     grid = np.full(shape, -1, np.int32)
     columns, offset = [], 0
@@ -108,4 +120,4 @@ def read_raw(
             grid[:, wave] = cells
         columns.append(column)
         offset += len(column.values)
-    return RawVariable(name, tuple(columns), grid, placement.frequency, declared)
+    return RawVariable(name, tuple(columns), grid, placement.frequency, declared, marks)
