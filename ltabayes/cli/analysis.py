@@ -109,7 +109,7 @@ def show_model(model: LTA, args: Namespace, priors: bool = True) -> None:
     if idle := [c.name for c in model.panel.covariates if c.name not in used]:
         notes.append(
             f"The model does not use {', '.join(idle)}. Give a covariate a part with "
-            "--initial-covariate, --transition-covariate or --group."
+            "--initial-covariate, --transition-covariate, --item-covariate or --group."
         )
     text = str(model) if priors else re.sub(r"\nPriors(\n  .*)*", "", str(model))
     say(wrapped(text), *(wrapped(f"Note: {note}") for note in notes), f"Seed {args.seed}")

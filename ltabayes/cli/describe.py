@@ -17,7 +17,7 @@ Long file: --id COLUMN --wave COLUMN --item COLUMN,COLUMN"""
 
 def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     """Print how a file is understood."""
-    if args.item or args.continuous or args.counts:
+    if args.item or args.continuous or args.counts or args.ordinal:
         say(read_panel(args.file, **panel_arguments(args)))
     else:
         say(list_columns(args.file, **table_arguments(args)))

@@ -85,7 +85,9 @@ def build_parser() -> ArgumentParser:
     for own in (fit, modes):
         _panel_flags(own)
         model = own.add_argument_group("the model")
-        model.add_argument("--states", type=int, required=True, metavar="K", help="hidden states")
+        model.add_argument(
+            "--states", required=True, metavar="K", help="hidden states, or one number a wave: 2,3"
+        )
         _repeatable(model, "--state-names", "A,B", "labels for the states, as they are numbered")
         _model_flags(model)
     modes.add_argument("--seed", type=int, metavar="N", help=SEED)
@@ -199,6 +201,8 @@ def _panel_flags(parser: ArgumentParser) -> None:
     _repeatable(group, "--categorical", "NAME", "a covariate or outcome whose numbers are codes")
     _repeatable(group, "--continuous", "ITEM", "an item that is a measurement")
     _repeatable(group, "--counts --count", "ITEM", "an item that counts events")
+    _repeatable(group, "--ordinal", "ITEM", "an item whose levels lie along one scale")
+    _repeatable(group, "--codes", "ITEM=999", "values that mark a state; --known implies this")
     _repeatable(group, "--names", "A,B", "all the columns of a file with no header")
     group.add_argument("--sheet", help="the sheet of a workbook, or the data frame in an R file")
     group.add_argument(
@@ -246,7 +250,22 @@ def _model_flags(group: Any) -> None:
         metavar="STATES",
         help="make mean levels rise with the states' numbers, or in the order listed",
     )
-    group.add_argument("--count-family", choices=["poisson"], help="the distribution of counts")
+    _repeatable(group, "--known", "STATE=ITEM:VALUE", "an answer that reveals a state: 3=fev:999")
+    _choice(group, "--count-family", "negative_binomial poisson", "the distribution of counts")
+    _choice(
+        group, "--covariance", "diagonal shared_diagonal shared_full full", "of continuous items"
+    )
+    _repeatable(
+        group,
+        "--item-covariate --item-covariates",
+        "ITEM=NAME",
+        "acts on the answers within states; a,b=sex,age for several",
+    )
+    _repeatable(group, "--item-formula", "ITEM=FORMULA", "the same, by a formula")
+    _choice(group, "--item-effects", "shared by_state", "those effects for all states, or each")
+    group.add_argument(
+        "--mixture", type=int, metavar="N", help="kinds of people with their own pi and tau"
+    )
     group.add_argument("--stayers", action="store_true", help="some people never change state")
     group.add_argument(
         "--random-intercept", action="store_true", help="a stable trait shifts binary answers"

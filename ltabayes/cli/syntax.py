@@ -8,6 +8,7 @@ import re
 from argparse import Namespace
 from collections.abc import Collection, Iterable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,13 @@ def panel_arguments(args: Namespace) -> dict[str, Any]:
         if name is None:
             raise InputError(f"--label takes ITEM=TEXT, not {text!r}.")
         _add(labels, name, _unquoted(text), "--label")
+    codes: dict[str, list[str]] = {}
+    for name, listed in map(_named, args.codes):
+        if name is None:
+            raise InputError(f"--codes takes ITEM=VALUE, such as fev=999, not {listed!r}.")
+        codes.setdefault(name, []).extend(words([listed]))
+    for item, value in _known(args).values():
+        codes.setdefault(item, []).append(value)
     return table_arguments(args) | {
         "items": columns(args.item, "--item"),
         "id": args.id,
@@ -101,8 +109,31 @@ def panel_arguments(args: Namespace) -> dict[str, Any]:
         "categorical": words(args.categorical),
         "continuous": columns(args.continuous, "--continuous"),
         "counts": columns(args.counts, "--counts"),
+        "ordinal": columns(args.ordinal, "--ordinal"),
+        "codes": codes,
         "decimal": args.decimal,
     }
+
+
+def _known(args: Namespace) -> dict[str, tuple[str, str]]:
+    """``3=fev:999`` as the item and value that reveal each state."""
+    found: dict[str, tuple[str, str]] = {}
+    for text in getattr(args, "known", []):
+        state, rest = _named(text)
+        if state is None or len(answer := _split(rest, ":", 1)) < 2:
+            raise InputError(f"--known takes STATE=ITEM:VALUE, such as 3=fev:999, not {text!r}.")
+        _add(found, state, tuple(map(_unquoted, answer)), "--known")
+    return found
+
+
+def _item_terms(args: Namespace, flag: str) -> list[tuple[str, str]]:
+    """``a,b=sex,age`` as pairs of an item and a covariate. A formula keeps its commas."""
+    pairs: list[tuple[str, str]] = []
+    for text in getattr(args, flag, []):
+        if len(sides := _split(text, "=", 1)) < 2:
+            raise InputError(f"{_flag(flag)} takes the item first, as in smoke={text}.")
+        pairs += product(words(sides[:1]), sides[1:] if "formula" in flag else words(sides[1:]))
+    return pairs
 
 
 def _covariates(args: Namespace) -> dict[str, list[str]]:
@@ -118,7 +149,9 @@ def _covariates(args: Namespace) -> dict[str, list[str]]:
                 raise InputError(f"Covariate {name!r} is given two lists of columns. Keep one.")
     named = found | columns(args.outcome, "--outcome")
     found |= {name: [name] for name in words(getattr(args, "adjust", [])) if name not in named}
-    for formula in getattr(args, "initial_formula", []) + getattr(args, "transition_formula", []):
+    found |= {name: [name] for _, name in _item_terms(args, "item_covariate") if name not in found}
+    formulas = getattr(args, "initial_formula", []) + getattr(args, "transition_formula", [])
+    for formula in formulas + [formula for _, formula in _item_terms(args, "item_formula")]:
         from ltabayes.spec.formulas import parse  # which needs pandas
 
         found |= {name: [name] for name in parse((formula,), ()).names if name not in found}
@@ -150,7 +183,11 @@ def model_arguments(args: Namespace) -> dict[str, Any]:
         raise InputError(f"--group takes one covariate, not {len(groups)}. Combine them in one.")
     initial = columns(args.initial_covariate, "--initial-covariate")
     transition = columns(args.transition_covariate, "--transition-covariate")
-    ordered = args.ordered
+    ordered, by_item = args.ordered, dict[str, list[str]]()
+    for item, term in _item_terms(args, "item_covariate") + _item_terms(args, "item_formula"):
+        by_item.setdefault(item, []).append(term)
+    optional = {"state_names": names} if names else {}
+    optional |= {} if args.mixture is None else {"mixture": args.mixture}
     return {
         "priors": _priors(args.prior),
         "transitions": args.transitions,
@@ -165,9 +202,13 @@ def model_arguments(args: Namespace) -> dict[str, Any]:
         "absorbing": [state(text) for text in words(args.absorbing)],
         "ordered": ordered if isinstance(ordered, bool) else list(map(state, words([ordered]))),
         "count_family": args.count_family,
+        "covariance": args.covariance,
+        "item_covariates": by_item,
+        "item_effects": args.item_effects,
+        "known": {state(s): (i, number_or_text(v)) for s, (i, v) in _known(args).items()},
         "stayers": args.stayers,
         "random_intercept": args.random_intercept,
-    } | ({"state_names": names} if names else {})
+    } | optional
 
 
 def _priors(texts: Iterable[str]) -> dict[str, Any]:
@@ -210,6 +251,14 @@ def sample_arguments(args: Namespace, engines: Collection[str]) -> dict[str, dic
         if getattr(args, flag) and engine not in found:
             raise InputError(f"--{flag} is for the {engine} engine, which --engine leaves out.")
     return found
+
+
+def states_of(text: str) -> int | list[int]:
+    """``3`` as a number of states, or ``2,3`` as one for each wave."""
+    if not re.fullmatch(r"\s*-?\d{1,9}\s*(,\s*\d{1,9}\s*)*", text):
+        raise InputError(f"--states takes a number, or one for each wave as in 2,3, not {text!r}.")
+    counts = list(map(int, text.split(",")))
+    return counts if len(counts) > 1 else counts[0]
 
 
 def state_counts(text: str) -> list[int]:
