@@ -6,7 +6,12 @@ Only the grid of the trait is the package's, and a test of its own sets that aga
 import itertools
 
 import numpy as np
+from scipy.special import logsumexp, xlogy
 from scipy.stats import logistic, multivariate_normal, nbinom, norm, poisson
+
+
+def log(x):
+    return xlogy(1, x)
 
 
 def picker(model, values, row):
@@ -21,8 +26,8 @@ def picker(model, values, row):
 
 
 def emission(model, values, row, wave, state, trait):
-    """P(a wave's answers | state, trait). Effects are found by their labels."""
-    panel, pick, chance = model.panel, picker(model, values, row), 1.0
+    """log P(a wave's answers | state, trait). Effects are found by their labels."""
+    panel, pick, chance = model.panel, picker(model, values, row), 0.0
     columns = [(i, c) for i in model.item_covariates for c in model.blocks.scaling[f"item {i}"]]
 
     def own(name, **where):
@@ -45,7 +50,7 @@ def emission(model, values, row, wave, state, trait):
     said |= {name: y for name, y in numbers if not np.isnan(y)}
     for number, (item, code) in model.known:
         if item in said and (said[item] == code) != (state + 1 == number):
-            return 0.0
+            return -np.inf
     said = {item: y for item, y in said.items() if (item, y) not in dict(model.known).values()}
 
     for at, item in enumerate(panel.items):
@@ -55,7 +60,7 @@ def emission(model, values, row, wave, state, trait):
             weights = weights * np.exp(logits)
             if model.random_intercept:
                 weights = weights * [1, np.exp(values["loading"][at] * trait)]
-            chance *= weights[item.levels.index(said[item.name])] / weights.sum()
+            chance += log(weights[item.levels.index(said[item.name])] / weights.sum())
         elif item.name in said:
             cuts = dict(zip(model.coords["threshold"], own("cut"), strict=True))
             higher = item.levels[item.levels.index(said[item.name]) + 1 :]
@@ -64,7 +69,7 @@ def emission(model, values, row, wave, state, trait):
             centre = own("shift")[model.coords["ordinal"].index(item.name)]
             centre += effect("ordinal", item.name, item.name)
             side = logistic.sf if low > centre else logistic.cdf
-            chance *= abs(side(high, centre) - side(low, centre))
+            chance += log(abs(side(high, centre) - side(low, centre)))
 
     if given := [at for at, name in enumerate(panel.continuous) if name in said]:
         matrix = np.eye(len(panel.continuous))
@@ -73,22 +78,22 @@ def emission(model, values, row, wave, state, trait):
             matrix[i, j] = matrix[j, i] = own("correlation")[at]
         mean = own("mu") + [effect("mu", name, name) for name in panel.continuous]
         z = ((panel.measures[row, wave] - mean) / own("sigma"))[given]
-        density = multivariate_normal.pdf(z, cov=matrix[np.ix_(given, given)])
-        chance *= density / own("sigma")[given].prod()
+        density = multivariate_normal.logpdf(z, cov=matrix[np.ix_(given, given)])
+        chance += density - log(own("sigma")[given]).sum()
 
     for at, name in enumerate(panel.count):
         if name in said:
             mean = own("count_mean")[at] * np.exp(effect("count", name, name))
             if model.count_family == "poisson":
-                chance *= poisson.pmf(said[name], mean)
+                chance += poisson.logpmf(said[name], mean)
             else:
                 size = 1 / own("count_dispersion")[at]
-                chance *= nbinom.pmf(said[name], size, size / (size + mean))
+                chance += nbinom.logpmf(said[name], size, size / (size + mean))
     return chance
 
 
-def joint_probabilities(model, values, row):
-    """P(kind, trait, path, answers) for one panel row, keyed by (kind, trait, path).
+def log_joints(model, values, row):
+    """log P(kind, trait, path, answers) for one panel row, keyed by (kind, trait, path).
 
     A kind is whether the person is a stayer, or their component of a mixture, from 0.
     """
@@ -123,8 +128,13 @@ def joint_probabilities(model, values, row):
             chance = weight * kinds[kind] * first[kind][path[0]]
             for t, (a, b) in enumerate(itertools.pairwise(path)):
                 chance *= moves[kind][t][a][b]
-            joint[kind, trait, path] = chance * np.prod([table[t][k] for t, k in enumerate(path)])
+            joint[kind, trait, path] = log(chance) + sum(table[t][k] for t, k in enumerate(path))
     return joint
+
+
+def joint_probabilities(model, values, row):
+    """`log_joints`, as probabilities."""
+    return {key: np.exp(value) for key, value in log_joints(model, values, row).items()}
 
 
 def path_posterior(model, values, row):
@@ -138,5 +148,5 @@ def path_posterior(model, values, row):
 def log_likelihood_by_enumeration(model, values):
     """Each person's log-likelihood, in panel order."""
     rows = range(len(model.panel.frequency))
-    by_row = [np.log(sum(joint_probabilities(model, values, row).values())) for row in rows]
+    by_row = [logsumexp([*log_joints(model, values, row).values()]) for row in rows]
     return np.repeat(by_row, model.panel.frequency)

@@ -74,8 +74,8 @@ def _colours(model: LTA, by: str | None, slot: int) -> np.ndarray:
     states = model.states
     own, pair = [np.zeros((states, 1))], [np.zeros((states**2, 1))]
     for variable in model.variables.values():
-        for array in (*variable.prior, variable.fixed):
-            dims = variable.dims
+        for numbers in (*variable.prior, variable.fixed):
+            dims, array = variable.dims, np.where(variable.absent, np.nan, numbers)
             axes = [axis for axis, dim in enumerate(dims) if dim in STATE_DIMS]
             if by is None and len(axes) == 2:
                 pair.append(np.moveaxis(array, axes, [0, 1]).reshape(states**2, -1))

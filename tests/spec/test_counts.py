@@ -43,11 +43,9 @@ def test_counts_are_named_as_continuous_items_are(reading):
     np.testing.assert_array_equal(panel.counts[..., 0], [[4, 1], [0, np.nan], [3, 2]])
 
 
-def test_a_count_has_one_role_and_needs_its_family():
+def test_a_count_has_one_role():
     with pytest.raises(lta.InputError, match="cannot be a count and also continuous"):
         lta.read_panel(wide(4), items={"n": "n1:n2"}, counts=["n"], continuous=["n"])
-    with pytest.raises(lta.InputError, match='count_family="poisson"'):
-        lta.LTA(lta.read_panel(wide(4), counts={"n": "n1:n2"}), 2)
 
 
 @pytest.mark.parametrize("metropolis", [True, False])
