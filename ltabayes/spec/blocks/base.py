@@ -143,6 +143,10 @@ class Mixture(Block):
         """A number for each component."""
         raise NotImplementedError
 
+    def by_person(self, probabilities: np.ndarray) -> Values:
+        """The columns of `classify`, from people's probabilities (person, component)."""
+        return {self.score_name: probabilities @ self.scores}
+
     def components(self, values: Values) -> list[Component]:
         """Each component's weight, and `values` as it changes them."""
         raise NotImplementedError
