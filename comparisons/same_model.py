@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ltabayes.data.histories import distinct_histories
+from ltabayes.data.values import listed
+from ltabayes.data.visits import Visits
 from ltabayes.spec.model import LTA
 
-OPTIONS = ("states", "states_by_wave", "transitions", "measurement", "known")
+OPTIONS = ("states", "states_by_wave", "transitions", "measurement", "known", "verified")
 
 
 def mismatch(first: LTA, second: LTA) -> str:
@@ -24,6 +25,8 @@ def mismatch(first: LTA, second: LTA) -> str:
             return f"different models (their {name} has different free entries)"
     if not np.array_equal(first.allowed, second.allowed):
         return "different models (they forbid different moves)"
+    if len({frozenset(map(own.position, listed(own.exact))) for own in (first, second)}) > 1:
+        return "different models (they time other states exactly)"
     if not np.array_equal(first.ranking, second.ranking):
         return "different priors (they order the states differently)"
     if not _all_close(_histories(first), _histories(second)):
@@ -40,7 +43,12 @@ def _size(model: LTA) -> str:
     panel = model.panel
     levels = [str(len(item.levels)) for item in panel.items] + ["any"] * len(panel.numeric)
     people = panel.respondents.sum()
-    return f"{people:,} people, {panel.n_waves} waves and items of {', '.join(levels)} levels"
+    length = (
+        f"{len(panel.waves)} waves"
+        if panel.waves
+        else f"{panel.lengths @ panel.respondents} visits"
+    )
+    return f"{people:,} people, {length} and items of {', '.join(levels)} levels"
 
 
 def _histories(model: LTA) -> list[np.ndarray]:
@@ -48,11 +56,12 @@ def _histories(model: LTA) -> list[np.ndarray]:
 
     Predictors are taken uncentred, since the last digits of a mean depend on the order of rows.
     """
-    panel = model.panel.take(model.panel.last_wave >= 0)
+    panel = model.panel.take(model.panel.respondents > 0)
     numbers = [panel.numbers, *(panel.covariate(name).values for name in model.predictors)]
     columns = [panel.answers, *(np.nan_to_num(array, nan=np.inf) + 0.0 for array in numbers)]
-    histories = distinct_histories(panel.frequency, *columns, weight=panel.weight)
-    return [histories.weight, *(column[histories.rows] for column in columns)]
+    columns += [panel.gaps] if isinstance(panel, Visits) else []
+    histories = panel.histories(*columns)
+    return [histories.weight, *(column[panel.entries(histories.rows)] for column in columns)]
 
 
 def _centres(model: LTA) -> list[np.ndarray]:

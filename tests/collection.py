@@ -41,8 +41,42 @@ CASES = {  # name: (file, arguments of read_panel, arguments of LTA)
     "psid_mixture_of_chains": ("psid.csv", PSID, {"mixture": 2}),
 }
 
+CAV = {"id": "PTNUM", "time": "years", "items": ["state"], "covariates": ["dage", "firstobs"]}
+SEEN = {"states": 4, "start": 1, "misreport": [], "forbid": [(1, 3), (3, 1)], "absorbing": 4}
+MISREPORTED = {
+    "states": 4,
+    "start": 1,
+    "misreport": [(1, 2), (2, 1), (2, 3), (3, 2)],
+    "forbid": [(1, 3), (2, 1), (3, 1), (3, 2)],
+    "exact": 4,
+}
+FEV = {"id": "ptnum", "time": "days", "continuous": ["fev"], "covariates": ["acute"]}
+TIMED_CASES = {
+    "cav_markov": ("cav.csv", CAV, SEEN | {"exact": 4}),
+    "cav_markov_panel_death": ("cav.csv", CAV, SEEN),
+    "cav_misclassification_first_not_exact": ("cav.csv", CAV, MISREPORTED),
+    "cav_misclassification": ("cav.csv", CAV, MISREPORTED | {"verified": "first"}),
+    "cav_misclassification_dage": (
+        "cav.csv",
+        CAV,
+        MISREPORTED | {"verified": "firstobs", "transition_covariates": "I(dage / 10)"},
+    ),
+    "fev_gaussian": (
+        "fev.csv",
+        FEV | {"codes": {"fev": [999]}},
+        {
+            "states": 3,
+            "start": 1,
+            "forbid": "backward",
+            "known": {3: ("fev", 999)},
+            "exact": 3,
+            "item_covariates": {"fev": ["acute"]},
+        },
+    ),
+}
+
 
 def published_model(name, folder):
     """A case's model, from the folder of real panels."""
-    file, reading, options = CASES[name]
+    file, reading, options = (CASES | TIMED_CASES)[name]
     return lta.LTA(lta.read_panel(folder / file, **reading), **{"states": 2} | options)

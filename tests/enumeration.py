@@ -6,6 +6,7 @@ Only the grid of the trait is the package's, and a test of its own sets that aga
 import itertools
 
 import numpy as np
+from scipy.linalg import expm
 from scipy.special import logsumexp, xlogy
 from scipy.stats import logistic, multivariate_normal, nbinom, norm, poisson
 
@@ -48,6 +49,15 @@ def emission(model, values, row, wave, state, trait):
     }
     numbers = zip(panel.numeric, panel.numbers[row, wave], strict=True)
     said |= {name: y for name, y in numbers if not np.isnan(y)}
+    if model.verified and (name := model.reporter.name) in said:
+        if model.verified == "first":
+            is_right = (
+                row in panel.visits.cumsum() - panel.visits if model.blocks.rates else wave == 0
+            )
+        else:
+            is_right = panel.covariate(model.verified).values[row, wave] == 1
+        if is_right and said.pop(name) != model.reporter.levels[state]:
+            return -np.inf
     for number, (item, code) in model.known:
         if item in said and (said[item] == code) != (state + 1 == number):
             return -np.inf
@@ -97,6 +107,8 @@ def log_joints(model, values, row):
 
     A kind is whether the person is a stayer, or their component of a mixture, from 0.
     """
+    if model.blocks.rates:
+        return log_joints_of_visits(model, values, row)
     panel, design, states = model.panel, model.design, range(model.states)
     pick = picker(model, values, row)
 
@@ -132,6 +144,49 @@ def log_joints(model, values, row):
     return joint
 
 
+def log_joints_of_visits(model, values, row):
+    """`log_joints` in continuous time, where a row's visits take the place of its waves."""
+    panel, design, states = model.panel, model.design, range(model.states)
+    visits = panel.visits[:row].sum() + np.arange(panel.visits[row])
+    pick, last = (
+        picker(model, values, visits[0]),
+        max(visits[panel.answered[visits, 0]], default=-1),
+    )
+    first = pick("pi")
+    if "beta_initial" in values:
+        first = first * np.exp(pick("beta_initial") @ design.initial[visits[0]])
+    exact, moves = [model.position(state) for state in model.exact], []
+    for visit in visits[:-1]:
+        rates = pick("rates")
+        if "beta_transition" in values:
+            rates = rates * np.exp(pick("beta_transition") @ design.transition[visit, 0])
+        move = expm((rates - np.diag(rates.sum(axis=1))) * np.diff(panel.time)[visit]).clip(0)
+        arriving = move @ rates
+        for end in exact if visit < last else ():
+            # Only the answer that reveals the state goes with entering it, at that very time.
+            item, code = dict(model.known).get(end + 1) or (model.reporter.name, end)
+            said = panel.by_person()[
+                panel.frequency[:row] @ panel.visits[:row] + visit + 1 - visits[0]
+            ]
+            move[:, end] = arriving[:, end] * (said[panel.item_names.index(item)] == code)
+            move[end, end] = 1
+        moves.append(move)
+    nodes = model.near(values).blocks.mixtures[-1].trait if model.random_intercept else np.zeros(1)
+
+    joint = {}
+    for trait, weight in zip(nodes, norm.pdf(nodes) / norm.pdf(nodes).sum(), strict=True):
+        table = [[emission(model, values, visit, 0, k, trait) for k in states] for visit in visits]
+        for end in exact if visits[0] <= last else ():  # nor does anybody begin there unrecorded
+            item, code = dict(model.known).get(end + 1) or (model.reporter.name, end)
+            said = panel.by_person()[panel.frequency[:row] @ panel.visits[:row]]
+            table[0][end] += log(said[panel.item_names.index(item)] == code)
+        for path in itertools.product(states, repeat=len(visits)):
+            steps = [moves[t][a, b] for t, (a, b) in enumerate(itertools.pairwise(path))]
+            chance = weight * first[path[0]] / first.sum() * np.prod(steps)
+            joint[False, trait, path] = log(chance) + sum(table[t][k] for t, k in enumerate(path))
+    return joint
+
+
 def joint_probabilities(model, values, row):
     """`log_joints`, as probabilities."""
     return {key: np.exp(value) for key, value in log_joints(model, values, row).items()}
@@ -139,7 +194,7 @@ def joint_probabilities(model, values, row):
 
 def path_posterior(model, values, row):
     """P(path | answers) for one panel row, as an array with an axis for each wave."""
-    posterior = np.zeros((model.states,) * model.panel.n_waves)
+    posterior = np.zeros((model.states,) * model.panel.lengths[row])
     for (_, _, path), chance in joint_probabilities(model, values, row).items():
         posterior[path] += chance
     return posterior / posterior.sum()

@@ -4,6 +4,7 @@ import numpy as np
 
 from ltabayes import LTA, Panel, simulate
 from ltabayes.data.panel import Covariate, Item
+from ltabayes.data.visits import as_visits
 
 BINARY = {"levels": (2, 2, 2, 2, 2)}
 VARIANTS = {  # name: (arguments of blank_panel, arguments of LTA)
@@ -106,6 +107,40 @@ VARIANTS = {  # name: (arguments of blank_panel, arguments of LTA)
     ),
     "mixture": ({"waves": 5}, {"mixture": 2}),
 }
+TIMED = {  # the same, for people who are seen at their own times
+    "timed": ({}, {"states": 3}),
+    "timed_covariates": (
+        {"levels": (2, 2), "measures": 1},
+        {
+            "group": "sex",
+            "initial_covariates": ["age"],
+            "transition_covariates": ["stress"],
+            "item_covariates": {"x": ["stress"]},
+        },
+    ),
+    "timed_misreports": (
+        {"levels": (3, 2), "missing": 0},
+        {
+            "states": 3,
+            "misreport": [(1, 2), (2, 1)],
+            "start": [1, 2],
+            "forbid": [(2, 1)],
+            "exact": 3,
+            "verified": "first",
+        },
+    ),
+    "timed_code": (
+        {"levels": (), "measures": 2, "counts": 1},
+        {
+            "states": 3,
+            "known": {3: ("y", 999)},
+            "exact": 3,
+            "transition_covariates": ["sex"],
+            "transition_effects": "shared",
+        },
+    ),
+}
+CATALOGUE = VARIANTS | TIMED
 
 
 def blank_panel(
@@ -163,10 +198,35 @@ def blank_panel(
     )
 
 
+def as_timed(panel, visits, gaps):
+    """Each person's first so many waves, as visits with gaps (row, wave) before them."""
+    kept = np.arange(panel.n_waves) < np.broadcast_to(visits, len(panel.ids))[:, None]
+    rows = kept.nonzero()[0]
+    own = {"waves": ("1",), "ids": panel.ids[rows], "frequency": panel.frequency[rows]}
+    each = panel.mapped(lambda array: array[kept][:, None], **own)
+    return as_visits(each, np.cumsum(np.broadcast_to(gaps, kept.shape), axis=1)[kept])
+
+
+def blank_visits(people, waves=5, seed=0, **shape):
+    """One to so many visits each, about a unit apart. Every third person may end with a death.
+
+    That is the last level of an item of three, or the code 999 in a second continuous item.
+    """
+    panel, rng = blank_panel(people, waves, seed=seed, **shape), np.random.default_rng([seed, 1])
+    visits = waves - np.arange(people) % waves
+    dying = np.arange(1, people, 3)[visits[1::3] > 1]
+    if shape.get("levels", [0])[:1] == (3,):
+        panel.answers[:, :, 0] = np.minimum(panel.answers[:, :, 0], 1)
+        panel.answers[dying, visits[dying] - 1, 0] = 2
+    if shape.get("measures") == 2:
+        panel.measures[dying, visits[dying] - 1, 1] = 999
+    return as_timed(panel, visits, rng.gamma(3, 1 / 3, (people, waves)))
+
+
 def blank_model(variant, people, seed=0):
     """The variant on a panel of random answers."""
-    shape, options = VARIANTS[variant]
-    return LTA(blank_panel(people, seed=seed, **shape), **{"states": 2, **options})
+    (shape, options), blank = CATALOGUE[variant], blank_visits if variant in TIMED else blank_panel
+    return LTA(blank(people, seed=seed, **shape), **{"states": 2, **options})
 
 
 def clear_truth(model, seed=0):
@@ -193,9 +253,12 @@ def clear_truth(model, seed=0):
                 weight = (np.exp(0.2 * noise) * variable.constant)[..., part] * (
                     0.12 / max(n - 1, 1) + np.exp(-12 * (np.linspace(0, 1, n) - aim) ** 2)
                 )
+                weight += model.blocks.emissions[0].own_level[:, part]
                 value[..., part] = weight / weight.sum(axis=-1, keepdims=True)
         elif name == "count_mean":
             value = np.exp(2 * position + 0.2 * noise)
+        elif name == "rates":
+            value = 0.2 * np.exp(0.4 * noise)
         elif name == "cut":
             sizes = [part.stop - part.start for part in variable.support.parts]
             value = np.hstack([np.linspace(-2, 2, n + 2)[1:-1] * 1.5 for n in sizes]) + 0.2 * noise

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ltabayes.data.errors import InputError
+from ltabayes.data.histories import Histories, distinct_histories
 from ltabayes.data.survey import Survey
 
 MISSING = -1
@@ -136,6 +137,40 @@ class Panel:
         return len(self.waves)
 
     @property
+    def lengths(self) -> np.ndarray:
+        """How many waves, or visits, each row has."""
+        return np.full(len(self.ids), self.n_waves)
+
+    @property
+    def owner(self) -> np.ndarray:
+        """The row that each entry along the arrays' first axis belongs to."""
+        return np.arange(len(self.ids))
+
+    @property
+    def opening(self) -> np.ndarray:
+        """Whether a wave is a person's first, (row, wave)."""
+        return np.broadcast_to(np.arange(self.n_waves) == 0, self.answers.shape[:2])
+
+    @property
+    def followed(self) -> np.ndarray:
+        """Whether a wave comes no later than a person's last answer, (row, wave)."""
+        return np.arange(self.n_waves) <= self.last_wave[:, None]
+
+    def over_time(self, function: np.ufunc, array: np.ndarray) -> np.ndarray:
+        """An array (row, wave, ...) reduced over each person's waves, as by `np.add`."""
+        return np.asarray(function.reduce(array, axis=1))
+
+    def entries(self, rows: np.ndarray) -> np.ndarray:
+        """Where some rows lie along the arrays' first axis."""
+        return rows
+
+    def histories(self, *arrays: np.ndarray) -> Histories:
+        """The rows that are alike in their answers and in other `arrays` of the same first axis."""
+        return distinct_histories(
+            self.frequency, *self.arrays.values(), *arrays, weight=self.weight
+        )
+
+    @property
     def item_names(self) -> tuple[str, ...]:
         """The categorical items' names, then the `numeric` ones'."""
         return tuple(item.name for item in self.items) + self.numeric
@@ -196,7 +231,7 @@ class Panel:
     def in_study(self) -> np.ndarray:
         """Whether a wave lies from a row's first answer to its last, (row, wave)."""
         entered = np.logical_or.accumulate(self.answered, axis=1)
-        return entered & (np.arange(self.n_waves) <= self.last_wave[:, None])
+        return entered & self.followed
 
     @property
     def last_wave(self) -> np.ndarray:
@@ -208,7 +243,7 @@ class Panel:
     @property
     def respondents(self) -> np.ndarray:
         """How many people each row counts for, (row,). Those who never answered do not count."""
-        return self.frequency * (self.last_wave >= 0)
+        return self.frequency * self.over_time(np.logical_or, self.answered)
 
     @property
     def is_weighted(self) -> bool:
@@ -289,8 +324,12 @@ class Panel:
         """The panel of the given rows, by position or by mask; `frequency` replaces theirs."""
         rows = np.arange(len(self.ids))[rows]
         frequency = self.frequency[rows] if frequency is None else frequency
-        ids, survey = self.ids[rows], self.survey and self.survey.take(rows)
-        return self.mapped(lambda a: a.take(rows, 0), ids=ids, frequency=frequency, survey=survey)
+        ids, survey, own = (
+            self.ids[rows],
+            self.survey and self.survey.take(rows),
+            self.entries(rows),
+        )
+        return self.mapped(lambda a: a.take(own, 0), ids=ids, frequency=frequency, survey=survey)
 
     def one_row_each(self) -> "Panel":
         """The panel with a row for each person."""

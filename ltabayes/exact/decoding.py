@@ -17,7 +17,8 @@ from ltabayes.spec.variables import Values, take_draws
 class Decoder:
     """Some rows of a panel, each taken as one person, at all waves.
 
-    After a person's last answer, the states are forecasts.
+    After a person's last answer, the states are forecasts. With `Visits`, the waves are the rows'
+    first visits, second and so on, and a state stays as it was after a person's last.
     """
 
     def __init__(self, frame: Frame, rows: np.ndarray, scratch: Scratch) -> None:
@@ -61,7 +62,7 @@ class Decoder:
 def decoders(model: LTA, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Decoder]]:
     """Positions among `rows`, a few at a time, and their decoder, which lasts till the next."""
     frame, scratch = Frame(model), Scratch()
-    for part in pieces_of(model, len(rows), whole=0):
+    for part in pieces_of(model, rows, whole=0):
         yield part, Decoder(frame, rows[part], scratch)
 
 

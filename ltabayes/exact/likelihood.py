@@ -8,6 +8,7 @@ import numpy as np
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.limits import MAX_MESSAGES
+from ltabayes.data.visits import by_length
 from ltabayes.exact.compiled import Program, in_python
 from ltabayes.exact.lanes import Lanes, Logs, zeros
 from ltabayes.exact.layout import Point
@@ -24,11 +25,13 @@ SHARES = 8
 """Pieces are summed in this many shares, so that no sum depends on the number of threads."""
 
 
-def pieces_of(model: LTA, rows: int, whole: int = WHOLE) -> list[np.ndarray]:
-    """Consecutive stretches of so many histories."""
-    messages = rows * model.panel.n_waves * model.n_components * model.states
-    count = 1 if messages <= whole else min(-(-messages // PIECE), rows)
-    return np.array_split(np.arange(rows), count)
+def pieces_of(model: LTA, rows: np.ndarray, whole: int = WHOLE) -> list[np.ndarray]:
+    """Positions among some rows, in pieces of alike lengths. Histories come out in their order."""
+    messages = model.panel.lengths[rows] * model.n_components * model.states
+    if len(rows) * messages.max() <= whole:
+        return [np.arange(len(rows))]
+    counts = ((own, -(-len(own) * messages[own[-1]] // PIECE)) for own in by_length(messages))
+    return [part for own, count in counts for part in np.array_split(own, min(count, len(own)))]
 
 
 class Frame:
@@ -82,12 +85,12 @@ class Likelihood(Frame):
     ) -> None:
         super().__init__(model)
         histories, self.cores, self.pieces = model.histories, cores, list[Piece]()
-        if (size := len(histories) * model.panel.n_waves * model.n_components) > MAX_MESSAGES:
+        if (size := model.panel.lengths[histories.rows].sum() * model.n_components) > MAX_MESSAGES:
             raise InputError(
                 f"This model needs {size:,} forward messages, and the limit is {MAX_MESSAGES:,}. "
                 "Use a sample of the people."
             )
-        self.parts = pieces_of(model, len(histories))
+        self.parts = pieces_of(model, histories.rows)
         shares = min(SHARES, len(self.parts))
         self._shares = [(self.point, self.totals), *(self.new_totals() for _ in range(shares - 1))]
         self._scratch = [Scratch() for _ in range(min(cores, shares))]

@@ -114,16 +114,14 @@ def build_trellis(
     With `apart`, every history runs to the last wave, and no two waves, histories or components
     share an emission. The people behind the emissions then say where each history was.
     """
-    part, states = mixed.model.take(rows), mixed.model.states
+    part, states = mixed.model.side_by_side(rows), mixed.model.states
     panel, design, blocks = part.panel, part.design, part.blocks
     last = np.maximum(panel.last_wave, panel.n_waves - 1 if apart else 0)
     alive = np.arange(panel.n_waves) <= last[:, None]
     history, wave = np.nonzero(alive)
     group = design.group[history]
 
-    data: dict[Block, np.ndarray] = {block: block.answers(panel) for block in blocks.emissions}
-    if blocks.known:
-        data[blocks.known] = blocks.known.possible(panel)
+    data = part.evidence()
     answers, x = [own[history, wave] for own in data.values()], design.items[history, wave]
     slots = [block.slot(group, wave).astype(np.int32) for block in blocks.emissions]
     example, kind = (np.arange(len(wave)),) * 2 if apart else distinct_rows(*slots, *answers, x)
@@ -140,14 +138,18 @@ def build_trellis(
 
     # Step 0 is no move. Each other one is a row or a matrix, in each component.
     chain, steps, size = [], np.full((1, len(variant)), NO_MOVE), 0
-    for block, where in ((blocks.initial, wave == 0), (blocks.transition, wave > 0)):
-        if block is None or not where.any():
+    for block, where in zip(blocks.chain, (wave == 0, wave > 0), strict=False):
+        if not where.any():
             continue
         h, t = history[where], wave[where]
         if block is blocks.initial:
             x, move, height = design.initial[h], t, 1
         else:
-            x, move, height = design.transition[h, t - 1], (t - 1) * block.by_wave, states  # type: ignore[union-attr]
+            x, move, height = (
+                design.transition[h, t - 1],
+                (t - 1) * (part.transitions == "by_wave"),
+                states,
+            )
         example, kind = distinct_rows(group[where], move, x)
         index, variant = mixed.variants(block)
         step[h, t] = len(steps) + kind

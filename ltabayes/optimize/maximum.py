@@ -295,4 +295,4 @@ def maximise(model: LTA, rng: np.random.Generator, starts: int | None = None) ->
 def _sample_size(panel: Panel) -> int:
     """The people who answered. For one person that would make parameters free, so count waves."""
     people = int(panel.respondents.sum())
-    return people if people > 1 else max(int(panel.last_wave.max()) + 1, 1)
+    return people if people > 1 else max(int(panel.followed.sum()), 1)

@@ -9,6 +9,7 @@ from ltabayes.data.errors import InputError
 from ltabayes.data.limits import MAX_LEVELS
 from ltabayes.data.panel import LACKING, Covariate, Panel
 from ltabayes.data.values import counted
+from ltabayes.data.visits import Visits
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Scaling, moments
 from ltabayes.spec.blocks.chain import Design
@@ -28,9 +29,12 @@ def prepare_panel(options: Options, keep_levels: bool) -> Panel:
     panel = options.panel
     if options.group is not None:
         panel = _replacing(panel, _as_group(panel.covariate(options.group), panel))
-    names = options.predictors
+    named = {*(name for block in options.formulas for name in options.terms(block).names)}
+    names = [name for name in options.predictors if name in {options.group, *named}]
     lacking = {
-        name: (np.isnan(panel.covariate(name).values) & _matters(options, panel, name)).any(1)
+        name: panel.over_time(
+            np.logical_or, np.isnan(panel.covariate(name).values) & _matters(options, panel, name)
+        )
         for name in names
     }
     if lacking := {name: rows for name, rows in lacking.items() if rows.any()}:
@@ -46,14 +50,20 @@ def prepare_panel(options: Options, keep_levels: bool) -> Panel:
 
 def _matters(options: Options, panel: Panel, name: str) -> np.ndarray:
     """Where a covariate enters the likelihood, (row, wave)."""
-    wave = np.arange(panel.n_waves)
-    at_start = name == options.group or name in options.terms("initial").names
-    read = np.where(wave == 0, at_start, name in options.terms("transition").names)
-    matters = read & (wave <= panel.last_wave[:, None])
-    for item in options.item_covariates:
-        if name in options.terms(f"item {item}").names:
-            matters |= _explained(options, panel, item)
+    matters = panel.opening & panel.followed & (name == options.group)
+    for block in options.formulas:
+        if name in options.terms(block).names:
+            matters |= _counts(options, panel, block)
     return np.asarray(matters)
+
+
+def _counts(options: Options, panel: Panel, block: str) -> np.ndarray:
+    """Where one of the options' formulas enters the likelihood, (row, wave)."""
+    if block not in CHAIN:
+        return _explained(options, panel, block.removeprefix("item "))
+    if block == "transition" and isinstance(panel, Visits):
+        return panel.spanned
+    return np.asarray(panel.followed & (panel.opening == (block == "initial")))
 
 
 def _explained(options: Options, panel: Panel, item: str) -> np.ndarray:
@@ -74,13 +84,13 @@ def _recoded(covariate: Covariate, kept: np.ndarray, levels: list[str]) -> Covar
 
 
 def _as_group(covariate: Covariate, panel: Panel) -> Covariate:
-    low, high = np.fmin.reduce(covariate.values, axis=1), np.fmax.reduce(covariate.values, axis=1)
+    low, high = (panel.over_time(end, covariate.values) for end in (np.fmin, np.fmax))
     if (changes := low < high).any():
         raise InputError(
             f"The group {covariate.name!r} changes over time for id {panel.ids[changes][0]}. "
             "A group is fixed within people; use transition_covariates for one that is not."
         )
-    fixed = replace(covariate, values=np.repeat(low[:, None], panel.n_waves, axis=1))
+    fixed = replace(covariate, values=low[panel.owner, None].repeat(panel.answers.shape[1], axis=1))
     if fixed.levels:
         return fixed
     seen = np.unique(low[~np.isnan(low)])
@@ -114,26 +124,22 @@ def build_design(options: Options, panel: Panel, earlier: Scaling) -> tuple[Desi
 
     Covariates are centred and keep their own units; their scale enters through the prior. A
     categorical one becomes a ``"name=level"`` indicator for each level but the first. A move has
-    its destination wave's values, and an answer those of its own wave. After a person's last
+    its destination wave's values, a gap between visits those at its start, and an answer those
+    of its own wave. After a person's last
     answer, where they only drive forecasts, a missing value is the last known one.
     """
-    group = np.zeros(len(panel.frequency), dtype=np.intp)
+    group = np.zeros(len(panel.answers), dtype=np.intp)
     if options.group is not None:
         group = np.nan_to_num(panel.covariate(options.group).values[:, 0]).astype(np.intp)
     scaling: Scaling = {LEARNT: dict(earlier.get(LEARNT, {}))}
-    centred, in_study = {}, np.arange(panel.n_waves) <= panel.last_wave[:, None]
-    # For each formula: its waves, where it counts, and what has a baseline of its own.
-    by_wave = options.transitions == "by_wave"
-    uses = {
-        "initial": (slice(0, 1), in_study[:, :1], group, False),
-        "transition": (slice(1, None), in_study[:, 1:], group, by_wave),
-    }
-    for item in options.item_covariates:
-        by = options.measurement * options.varies(item)
-        own = _explained(options, panel, item), group * (by == "by_group"), by == "by_wave"
-        uses[f"item {item}"] = slice(None), *own
-    for block, (waves, counts, groups, by_wave) in uses.items():
-        terms = options.terms(block)
+    centred, later = {}, slice(0 if isinstance(panel, Visits) else 1, None)
+    for block in options.formulas:
+        waves = {"initial": slice(0, 1), "transition": later}.get(block, slice(None))
+        terms, counts = options.terms(block), _counts(options, panel, block)[:, waves]
+        groups, by_wave = group, block == "transition" and options.transitions == "by_wave"
+        if block not in CHAIN:  # an item's baseline is its measurement
+            by = options.measurement * options.varies(block.removeprefix("item "))
+            groups, by_wave = group * (by == "by_group"), by == "by_wave"
         if terms.names and not (counts.any() or earlier.get(block)):
             raise InputError(
                 "Nobody answered after the first wave, so no covariate can affect a move."
@@ -149,10 +155,10 @@ def build_design(options: Options, panel: Panel, earlier: Scaling) -> tuple[Desi
         x = np.dstack([np.empty((*counts.shape, 0)), *(column.values for column in columns)])
         scaling[block] = earlier.get(block) or _scaling(panel, columns, counts, groups, by_wave)
         centred[block] = np.nan_to_num(x - [centre for centre, _ in scaling[block].values()])
-    items = [
-        x * uses[block][1][..., None] + 0.0 for block, x in centred.items() if block not in CHAIN
-    ]
-    x = np.dstack([np.empty((*in_study.shape, 0)), *items])
+        if block not in CHAIN:  # so that all who have no answer are alike
+            centred[block][~counts] = 0
+    items = [x for block, x in centred.items() if block not in CHAIN]
+    x = np.dstack([np.empty((*panel.answers.shape[:2], 0)), *items])
     return Design(group, centred["initial"][:, 0], centred["transition"], x), scaling
 
 
@@ -187,7 +193,7 @@ def _formula_columns(
     levels = {name: panel.covariate(name).levels for name in values}
     refuse({f"The covariate {n!r} is constant. Leave it out.": len(levels[n]) == 1 for n in levels})
     if terms.computes and not learnt:
-        people = panel.frequency[counts.nonzero()[0]]
+        people = panel.frequency[panel.owner[counts.nonzero()[0]]]
         each = {name: own[counts].repeat(people) for name, own in values.items()}
         learnt = evaluate(terms.formula, each, levels, "")[1]
     known = ~np.isnan(list(values.values())).any(axis=0)
@@ -213,9 +219,9 @@ def _scaling(
         return {}
     row, wave = np.nonzero(counts)
     x = np.column_stack([column.values[counts] for column in columns])
-    baseline = np.unique(group[row] * panel.n_waves + wave * by_wave, return_inverse=True)[1]
+    baseline = np.unique(group[row] * counts.shape[1] + wave * by_wave, return_inverse=True)[1]
     _refuse_redundant([column.label for column in columns], x, baseline)
-    found = [moments(column, panel.represented[row]) for column in x.T]
+    found = [moments(column, panel.represented[panel.owner[row]]) for column in x.T]
     return {
         column.label: (mean, sd if column.is_numeric else 1.0)
         for column, (mean, sd) in zip(columns, found, strict=True)

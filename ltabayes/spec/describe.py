@@ -16,10 +16,13 @@ FEW_UNITS = 20
 def whole(options: Options, blocks: Blocks) -> str:
     """The text that printing a model shows."""
     panel, size = options.panel, sum(v.n_parameters for v in blocks.variables.values())
+    length = counted(len(panel.waves), "wave")
+    if blocks.rates:
+        length = counted(int(panel.lengths @ panel.frequency), "visit")
     lines = [
         f"LTA with {states_of(options)}: "
         f"{counted(panel.n_people, 'person', 'people')}, "
-        f"{counted(panel.n_waves, 'wave')}, {counted(len(panel.item_names), 'item')}, "
+        f"{length}, {counted(len(panel.item_names), 'item')}, "
         f"{counted(size, 'free parameter')}",
         *(f"  {heading:<15} {text}" for heading, text in phrases(options, blocks).items()),
         *([f"  {'survey':<15} {panel.survey}"] if panel.survey else []),

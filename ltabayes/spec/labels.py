@@ -152,7 +152,9 @@ def _sizes(model: LTA, by: str | None, values: Values) -> np.ndarray:
         tau = moves.tau.expand(values, "group", "move", "from_state", "to_state")
         for move in range(moves.n_moves):
             shares.append(np.einsum("ga,gab->gb", shares[-1], tau[:, move * moves.by_wave]))
-    people = np.bincount(model.design.group, model.panel.represented, len(shares[0]))
+    people = np.bincount(
+        model.design.group, model.panel.represented[model.panel.owner], len(shares[0])
+    )
     return np.asarray(np.sum(shares, axis=0) if by == "group" else people @ np.array(shares))
 
 

@@ -13,12 +13,14 @@ import numpy as np
 from ltabayes.data import stored
 from ltabayes.data.conform import conform
 from ltabayes.data.errors import InputError
-from ltabayes.data.histories import Histories, distinct_histories
+from ltabayes.data.histories import Histories
 from ltabayes.data.panel import Panel
+from ltabayes.data.visits import Visits
 from ltabayes.spec import describe
 from ltabayes.spec.blocks.base import Block, Component, Scaling
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.options import Options, tidy, tidy_states
+from ltabayes.spec.possible import check_possible
 from ltabayes.spec.priors import as_priors
 from ltabayes.spec.resolve import Blocks, resolve
 from ltabayes.spec.variables import Coords, Values, Variables
@@ -77,6 +79,15 @@ class LTA(Options):
         Whether continuous items are correlated within a state, and all states have one covariance.
     known : mapping from states to (item, level)
         That answer is given in that state, and in no other. It may be a code in a numeric item.
+    misreport : list of (state, level) pairs
+        One item has a level for each state, and these are the only wrong answers that can occur.
+        With ``[]`` the states are seen without error.
+    verified : "first", or a covariate
+        That item is right at each person's first visit, or where the covariate is 1.
+    start : list of states
+        The only ones in which a person can begin.
+    exact : list of states
+        With visit times: absorbing states, such as death, whose entry is timed exactly.
     state_names : list of str
         Labels to show in place of the states' numbers.
 
@@ -96,6 +107,7 @@ class LTA(Options):
         vars(self).update(tidy(self))
         panel, design, blocks = resolve(self, _scaling)
         vars(self).update(panel=panel, design=design, blocks=blocks)
+        check_possible(self, blocks)
 
     def __repr__(self) -> str:
         return describe.whole(self, self.blocks)
@@ -135,7 +147,33 @@ class LTA(Options):
 
     def take(self, rows: np.ndarray, frequency: np.ndarray | None = None) -> "LTA":
         """The model of some of its own panel's rows; `frequency` replaces theirs."""
-        return self._with(panel=self.panel.take(rows, frequency), design=self.design.take(rows))
+        design = self.design.take(self.panel.entries(rows))
+        return self._with(panel=self.panel.take(rows, frequency), design=design)
+
+    def side_by_side(self, rows: np.ndarray) -> "LTA":
+        """`take`, with arrays of (row, wave) as the engines need them.
+
+        Each person's visits become waves, as many as the longest history among these rows has. A
+        move's design is then its gap, whether it ends with an exact entry, and its predictors.
+        """
+        part = self.take(rows)
+        if not isinstance(visits := part.panel, Visits):
+            return part
+        panel, design, known = visits.side_by_side(), part.design, self.blocks.known
+        entry = known.entries(panel) if known else np.zeros(panel.answers.shape[:2])
+        gaps, x = (visits.spread(own)[:, :-1] for own in (visits.gaps[:, None], design.transition))
+        first, moves = design.take(visits.starts), np.dstack([gaps, entry[:, 1:], x])
+        design = Design(first.group, first.initial, moves, visits.spread(design.items))
+        return self._with(panel=panel, design=design)
+
+    def evidence(self) -> dict[Any, np.ndarray]:
+        """Each block that weighs the states at a wave, with its data (row, wave, ...)."""
+        known, panel = self.blocks.known, self.panel
+        own = known.unexplained(panel) if known else panel
+        found: dict[Any, np.ndarray] = {
+            block: block.answers(own) for block in self.blocks.emissions
+        }
+        return found | ({known: known.possible(panel)} if known else {})
 
     def one_row_each(self) -> "LTA":
         """The model with a row for each person."""
@@ -208,8 +246,8 @@ class LTA(Options):
     @cached_property
     def histories(self) -> Histories:
         """The panel's distinct histories: answers and design all alike."""
-        columns = *self.panel.arrays.values(), *vars(self.design).values()
-        return distinct_histories(self.panel.frequency, *columns, weight=self.panel.weight)
+        verified = [self.blocks.known.is_verified(self.panel)] if self.blocks.known else []
+        return self.panel.histories(*vars(self.design).values(), *verified)
 
     @property
     def n_parameters(self) -> int:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.limits import MAX_STATES
-from ltabayes.data.panel import Panel
+from ltabayes.data.panel import Item, Panel
 from ltabayes.data.values import listed
 from ltabayes.spec.arguments import one_of, refuse, whole_number
 from ltabayes.spec.formulas import Parsed, parse
@@ -32,6 +32,8 @@ CHAIN = ("initial", "transition")
 RANKS = {"lowest": 0, "highest": -1}
 ABOUT_MOVES = ("transitions", "transition_covariates", "forbid", "absorbing", "stayers", "mixture")
 MOST_COMPONENTS = 20
+FIRST = "first"
+"""As `verified`: each person's first visit or wave, unless a covariate has this name."""
 
 
 class Revealing(NamedTuple):
@@ -69,6 +71,10 @@ class Options:
     count_family: Literal["negative_binomial", "poisson"] = "negative_binomial"
     covariance: Literal["diagonal", "shared_diagonal", "shared_full", "full"] = "diagonal"
     known: Mapping[int | str, tuple[str, Any]] | Sequence[Any] = ()
+    misreport: Sequence[Sequence[Any]] | None = None
+    verified: str | None = None
+    start: Sequence[int | str] | int | str = ()
+    exact: Sequence[int | str] | int | str = ()
     state_names: Sequence[str] = ()
     states_by_wave: Sequence[int] = ()
 
@@ -86,7 +92,8 @@ class Options:
     @property
     def predictors(self) -> list[str]:
         """The names of the panel's columns that the model reads besides the answers."""
-        used = {self.group, *(name for block in self.formulas for name in self.terms(block).names)}
+        used = {self.group, self.verified}
+        used |= {*(name for block in self.formulas for name in self.terms(block).names)}
         return [covariate.name for covariate in self.panel.covariates if covariate.name in used]
 
     @property
@@ -99,7 +106,7 @@ class Options:
     @property
     def exists(self) -> np.ndarray:
         """Which states each wave has, as booleans (wave, state)."""
-        counts = self.states_by_wave or [self.states] * self.panel.n_waves
+        counts = self.states_by_wave or [self.states] * self.panel.answers.shape[1]
         return np.asarray(np.arange(self.states) < np.array(counts)[:, None])
 
     @property
@@ -110,6 +117,25 @@ class Options:
             Revealing(int(state) - 1, item, levels[item].index(code) if item in levels else code)
             for state, (item, code) in dict(self.known).items()
         ]
+
+    @property
+    def reporter(self) -> Item:
+        """The item whose levels are the states, for `misreport`."""
+        items = [i for i in self.panel.items if len(i.levels) == self.states and not i.ordinal]
+        if len(items) != 1:
+            raise InputError(
+                f"misreport needs one categorical item whose levels are the {self.states} states, "
+                f"and this panel has {len(items) or 'none'} with so many."
+            )
+        return items[0]
+
+    @property
+    def reports(self) -> np.ndarray:
+        """Which of its levels each state can give, as booleans (state, level)."""
+        reports = np.eye(self.states, dtype=bool)
+        for state, level in self.misreport or ():
+            reports[state - 1, self.reporter.levels.index(level)] = True
+        return reports
 
     def varies(self, item: str) -> bool:
         """Whether an item's measurement differs between waves or groups."""
@@ -124,7 +150,7 @@ class Options:
         else:
             for origin, destination in self.forbid:
                 allowed[self.position(origin), self.position(destination)] = False
-        for position in map(self.position, _listed(self.absorbing)):
+        for position in map(self.position, _listed(self.absorbing) + _listed(self.exact)):
             allowed[position] &= np.arange(self.states) == position
         return allowed
 
@@ -150,12 +176,13 @@ def tidy_states(given: Options) -> dict[str, Any]:
         one_of(name, getattr(given, name), choices)
     by_wave = given.states if np.ndim(given.states) else given.states_by_wave
     counts = [whole_number("states", n, most=MAX_STATES) for n in [*by_wave] or [given.states]]
-    if len(by_wave) not in (0, panel.n_waves):
+    if len(by_wave) and len(by_wave) != panel.n_waves:
         raise InputError(f"states lists {len(by_wave)} numbers for {panel.n_waves} waves.")
     if len(set(counts)) == 1:
         return {"states": counts[0], "states_by_wave": ()}
     lasting = ("varying_items", "forbid", "absorbing", "ordered", "stayers", "known", "state_names")
     used = [option for option in lasting if any(listed(getattr(given, option)))]
+    used += ["misreport"] * (given.misreport is not None)
     used += ['measurement="by_group"'] * (given.measurement == "by_group")
     used += ["a sticky prior"] * bool(np.any(as_priors(given.priors).sticky))
     for option in used:
@@ -206,6 +233,7 @@ def tidy(given: Options) -> dict[str, Any]:
             for option in ("initial_covariates", "transition_covariates")
         },
         **_tidy_moves(given),
+        "misreport": _tidy_misreport(given),
     }
 
 
@@ -232,9 +260,7 @@ def _tidy_known(given: Options) -> tuple[Any, ...]:
     for state, item, code in triples:
         _known("known", [item], given.panel.item_names)
         refuse({"known names a state by its number, as it has no rank.": str(state) in RANKS})
-        label = f"{code:.15g}" if isinstance(code, float) else str(code)
-        if item in levels and label not in levels[item]:
-            raise InputError(f"{item!r} has no level {label!r}. Its levels are {levels[item]}.")
+        label = _level(item, code, levels.get(item))
         if item not in levels and not np.isfinite(pd.to_numeric(label, errors="coerce")):
             raise InputError(f"{item!r} is numeric, so known needs a number, not {label!r}.")
         found[given.position(state) + 1] = item, label if item in levels else float(code)
@@ -243,8 +269,32 @@ def _tidy_known(given: Options) -> tuple[Any, ...]:
     return tuple(sorted(found.items()))
 
 
+def _level(item: str, given: Any, levels: tuple[str, ...] | None) -> str:
+    label = f"{given:.15g}" if isinstance(given, float) else str(given)
+    if levels is not None and label not in levels:
+        raise InputError(f"{item!r} has no level {label!r}. Its levels are {levels}.")
+    return label
+
+
+def _tidy_misreport(given: Options) -> tuple[Any, ...] | None:
+    """`misreport` as pairs (state's number, level)."""
+    if given.misreport is None:
+        refuse({"verified needs misreport, to say which answers may be wrong.": given.verified})
+        return None
+    pairs, item = [_listed(pair) for pair in listed(given.misreport)], given.reporter
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError(
+            f"misreport takes (state, level) pairs such as [(1, 2)], not {given.misreport!r}."
+        )
+    if given.verified not in (None, FIRST):
+        names = [covariate.name for covariate in given.panel.covariates]
+        _known("verified", [given.verified], names, f'It takes a covariate or "{FIRST}". ')
+    own = {(given.position(state) + 1, _level(item.name, at, item.levels)) for state, at in pairs}
+    return tuple(sorted(own))
+
+
 def _tidy_moves(given: Options) -> dict[str, Any]:
-    """`forbid`, `absorbing` and `ordered` as tuples. A state named by rank orders the prior."""
+    """The options that name states, as tuples. A state named by rank orders the prior."""
     forbid: Any = given.forbid if isinstance(given.forbid, str) else _listed(given.forbid)
     pairs: tuple[tuple[Any, ...], ...] = ()
     if forbid != "backward":
@@ -254,14 +304,14 @@ def _tidy_moves(given: Options) -> dict[str, Any]:
                 'forbid takes "backward" or a list of (from, to) pairs such as [(3, 1)], '
                 f"not {given.forbid!r}."
             )
-    absorbing = _listed(given.absorbing)
+    listing = {name: _listed(getattr(given, name)) for name in ("absorbing", "start", "exact")}
 
     ordered: Any = _listed(given.ordered) if np.ndim(given.ordered) else bool(given.ordered)
     numbers = range(1, given.states + 1)
     if isinstance(ordered, tuple) and sorted(ordered, key=str) != sorted(numbers, key=str):
         raise InputError(f"ordered must be True, False or list each state once, not {ordered}.")
-    by_rank = any(str(state) in RANKS for state in sum(pairs, absorbing))
-    return {"forbid": forbid, "absorbing": absorbing, "ordered": ordered or by_rank}
+    by_rank = any(str(state) in RANKS for state in sum([*pairs, *listing.values()], ()))
+    return {"forbid": forbid, **listing, "ordered": ordered or by_rank}
 
 
 def _listed(given: Any) -> tuple[Any, ...]:
@@ -271,10 +321,18 @@ def _listed(given: Any) -> tuple[Any, ...]:
 def that_apply(options: dict[str, Any], panel: Panel, states: int) -> dict[str, Any]:
     """Keyword arguments of `LTA`, less those that need several waves or several states."""
     idle, idle_priors = set(), set()
-    if panel.n_waves == 1 or states == 1:
+    one_wave = len(panel.waves) == 1
+    if one_wave or states == 1:
         idle |= {*ABOUT_MOVES}
-        idle_priors |= {"tau", "sticky", "beta_transition", "stayer_share", "component_share"}
-    if panel.n_waves == 1 and options.get("measurement") == "by_wave":
+        idle_priors |= {
+            "tau",
+            "rates",
+            "sticky",
+            "beta_transition",
+            "stayer_share",
+            "component_share",
+        }
+    if one_wave and options.get("measurement") == "by_wave":
         idle |= {"measurement", "varying_items"}
     if states == 1:
         idle.add("initial_covariates")

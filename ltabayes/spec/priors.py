@@ -26,6 +26,8 @@ class Priors:
     pi, tau, delta : Dirichlet concentrations
     sticky : float
         Added to the diagonal of `tau`'s concentration.
+    rates : (shape, rate)
+        Gamma. By default 1, and the gap between visits that a tenth of all gaps fall short of.
     beta_initial, beta_transition : (mean, sd)
         Normal, per unit of the covariate. By default (0, 2.5) per standard deviation of a
         numeric covariate, and per level of a categorical one.
@@ -64,6 +66,7 @@ class Priors:
     tau: Any = 1.0
     delta: Any = 1.0
     sticky: Any = 0.0
+    rates: Any = None
     beta_initial: Any = None
     beta_transition: Any = None
     mu: Any = None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ltabayes.data.panel import Panel
+from ltabayes.data.visits import Visits
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Block, Mixture, Request, Scaling
 from ltabayes.spec.blocks.categorical import categorical_block
@@ -18,11 +19,12 @@ from ltabayes.spec.blocks.counts import count_block
 from ltabayes.spec.blocks.covariance import with_correlations
 from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.blocks.gaussian import gaussian_block
-from ltabayes.spec.blocks.known import Known, known_block, with_codes
+from ltabayes.spec.blocks.known import Known, known_block, silent_items, with_codes
 from ltabayes.spec.blocks.logit import initial_logit, transition_logit
 from ltabayes.spec.blocks.order import Order
 from ltabayes.spec.blocks.ordinal import ordinal_block
 from ltabayes.spec.blocks.random_intercept import random_intercept_block
+from ltabayes.spec.blocks.rates import Rates, rates_block
 from ltabayes.spec.blocks.stayers import stayers_block
 from ltabayes.spec.covariates import build_design, prepare_panel
 from ltabayes.spec.options import ABOUT_MOVES, CHAIN, Options
@@ -32,13 +34,16 @@ from ltabayes.spec.variables import STATE_DIMS, Coords, Variables, shape_of
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """A model's parts. One wave has no `transition`. `axes` labels states, waves, moves, groups.
+    """A model's parts. `Visits` have `rates` in place of a `transition`, and one wave has neither.
+
+    `axes` labels states, waves, moves, groups.
 
     `learnt` is what formulas and the items' covariates took from the data, if anything.
     """
 
     initial: Initial
     transition: Transition | None
+    rates: Rates | None
     emissions: tuple[Emission, ...]
     known: Known | None
     mixtures: tuple[Mixture, ...]
@@ -51,8 +56,8 @@ class Blocks:
 
     @property
     def chain(self) -> list[Any]:
-        """The initial block, and then the transition block if there is one."""
-        return [self.initial, self.transition] if self.transition else [self.initial]
+        """The initial block, and then the one that moves people if there is one."""
+        return [block for block in (self.initial, self.transition, self.rates) if block]
 
     @cached_property
     def variables(self) -> Variables:
@@ -82,18 +87,20 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
     }
     if options.mixture > 1:
         axes["component"] = list(range(1, options.mixture + 1))
-    priors = as_priors(options.priors)
-    request = Request(options, panel, priors, axes, scaling, centring, design.items)
+    priors, silent = as_priors(options.priors), silent_items(options, panel, scaling)
+    request = Request(options, panel, priors, axes, scaling, centring, design.items, silent)
 
-    initial, transition = initial_block(request), None
+    initial, transition, rates = initial_block(request), None, None
     if options.initial_covariates:
         initial = initial_logit(request, initial)
-    if panel.n_waves > 1:
+    if isinstance(panel, Visits):
+        rates = rates_block(request, panel)
+    elif panel.n_waves > 1:
         transition = transition_block(request)
         if options.transition_covariates:
             transition = transition_logit(request, transition)
 
-    known = known_block(request) if options.known else None
+    known = known_block(request)
     families: list[Emission | None] = [
         categorical_block(request),
         ordinal_block(request),
@@ -108,10 +115,13 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
     if options.random_intercept:
         mixtures.append(random_intercept_block(request, emissions[0]))
     unranked = np.isin(options.ranking, [own.state for own in options.revealing])
+    unranked |= options.misreport is not None  # their own levels rank them
     order = Order(emissions=emissions, ranking=options.ranking[~unranked], states=states)
 
     learnt = {topic: own for topic, own in centring.items() if own and topic not in CHAIN}
-    blocks = Blocks(initial, transition, emissions, known, tuple(mixtures), order, axes, learnt)
+    blocks = Blocks(
+        initial, transition, rates, emissions, known, tuple(mixtures), order, axes, learnt
+    )
     shape_of(*(variable.coords for variable in blocks.variables.values()))
     for name, value in vars(request.priors).items():
         owner = "tau" if name == "sticky" else name
@@ -122,16 +132,22 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
 
 def _check_combination(options: Options) -> None:
     """Refuse options that make no sense together. Each block makes its own checks besides."""
-    one_wave, measurement = options.panel.n_waves == 1, options.measurement
+    one_wave, measurement = len(options.panel.waves) == 1, options.measurement
     for option in ABOUT_MOVES:
         used = getattr(options, option) != getattr(Options, option)
         refuse({f"{option} is about moves, and the panel has only one wave.": used and one_wave})
+    timed = isinstance(options.panel, Visits)
+    for option in ("transitions", "stayers", "mixture"):
+        used = getattr(options, option) != getattr(Options, option)
+        refuse({f"{option} needs waves, and this panel has visit times.": used and timed})
     unordered = ", ".join(item.name for item in options.panel.items if not item.ordered)
     by_state = options.item_effects != Options.item_effects
     refuse(
         {
             'measurement="by_wave" needs more than one wave.': measurement == "by_wave"
-            and one_wave,
+            and (one_wave or timed),
+            "exact needs each visit's time. Give it with time in read_panel.": options.exact
+            and not timed,
             "item_effects needs item_covariates.": by_state and not options.item_covariates,
             'measurement="by_group" needs a group.': measurement == "by_group"
             and not options.group,

@@ -1,5 +1,6 @@
 """Draw parameters from the prior, and panels from parameters."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,13 @@ from scipy.special import softmax
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.limits import MAX_CELLS, MAX_WAVES
-from ltabayes.data.panel import KINDS, Item, Panel
+from ltabayes.data.panel import KINDS, MISSING, Item, Panel
+from ltabayes.data.visits import Visits
 from ltabayes.spec.arguments import whole_number
 from ltabayes.spec.blocks.base import Component, draw_categories
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.order import mean_levels
+from ltabayes.spec.blocks.rates import draw_entry
 from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.values import as_numbers, check_values
 from ltabayes.spec.variables import Values
@@ -54,7 +57,8 @@ def simulate(
     panel : Panel
         One row for each person.
     states : int array (person, wave)
-        The true states, as positions from 0 along the state axes of the variables.
+        The true states, as positions from 0 along the state axes of the variables. With visit
+        times it is (visit, 1), as the panel's own arrays are.
 
     Examples
     --------
@@ -78,32 +82,67 @@ def simulate(
     return replicate(model.near(values), values, np.random.default_rng(seed))
 
 
-def replicate(model: LTA, values: Values, rng: np.random.Generator, revealed: bool = False) -> tuple[Panel, np.ndarray]:
+def replicate(
+    model: LTA, values: Values, rng: np.random.Generator, revealed: bool = False
+) -> tuple[Panel, np.ndarray]:
     """`simulate` for values that are known to be valid.
 
-    With `revealed`, the answers that reveal a state stay where the panel has them.
+    With `revealed`, the answers that reveal a state stay where a panel of waves has them.
     """
-    rows, components = model.panel.person_rows, model.components(values)
-    panel, design = model.panel.one_row_each(), model.design.take(rows)
-    member = np.zeros_like(rows)
+    model = model.one_row_each()
+    panel, design, known = model.panel, model.design, model.blocks.known
+    components, member = model.components(values), np.zeros(len(panel.ids), dtype=np.intp)
     ahead: Any = None
-    if revealed and model.blocks.known:
-        possible = model.blocks.known.possible(panel)
+    if revealed and known and panel.waves:
+        possible = known.possible(panel)
         ahead, logs = zip(*(_ahead(model, c, design, possible) for c in components), strict=True)
         member = draw_categories(softmax(logs, axis=0).T, rng)
     elif len(components) > 1:
-        member = rng.choice(len(components), len(rows), p=[c.weight for c in components])
-    states = np.empty((len(rows), panel.n_waves), dtype=np.intp)
+        member = rng.choice(len(components), len(member), p=[c.weight for c in components])
+    states, waves = np.empty(panel.answers.shape[:2], dtype=np.intp), range(panel.answers.shape[1])
+    if isinstance(panel, Visits):
+        panel, states = _draw_visits(model, panel, values, rng)
     arrays = {name: np.empty_like(array) for name, array in panel.arrays.items()}
     for number in np.unique(member):
-        own, people = components[number].values, np.flatnonzero(member == number)
-        given = ahead[number][:, people] if ahead else np.ones(panel.n_waves)
-        states[people] = path = _draw_states(model, own, design.take(people), given, rng)
+        own, people = components[number].values, np.flatnonzero(member[panel.owner] == number)
+        if panel.waves:
+            given = ahead[number][:, people] if ahead else np.ones(panel.n_waves)
+            states[people] = _draw_states(model, own, design.take(people), given, rng)
         for block in model.blocks.emissions:
-            slot = block.slot(design.group[people, None], np.arange(panel.n_waves))
-            answers = block.simulate(own, slot, path, design.items[people], rng)
+            slot = block.slot(design.group[people, None], np.array(waves))
+            answers = block.simulate(own, slot, states[people], design.items[people], rng)
             arrays[block.array][people, :, block.among] = answers
+    if known and known.verified:
+        is_right = known.is_verified(panel)
+        arrays["answers"][is_right, panel.item_names.index(known.verified[0])] = states[is_right]
     return panel.with_gaps_in(arrays), states
+
+
+def _draw_visits(
+    model: LTA, panel: Visits, values: Values, rng: np.random.Generator
+) -> tuple[Visits, np.ndarray]:
+    """The visits that take place, and the states there, (visit, 1).
+
+    An entry into an exact state takes the place of the next visit, and later ones have no answers.
+    """
+    design, (initial, rates), known = model.design, model.blocks.chain, model.blocks.known
+    first = draw_categories(initial.probabilities(values, design.take(panel.starts)), rng)
+    states, time = rates.draw_path(values, panel, design, first, rng), panel.time.copy()
+    arrays = {name: array.copy() for name, array in panel.arrays.items()}
+    for state, item, _ in known.exact if known else ():
+        inside = (states == state) & panel.followed[:, 0]
+        entry = np.flatnonzero(inside & (panel.opening[:, 0] | ~np.roll(inside, 1)))
+        end = entry[panel.position[entry] > 0]
+        generator = rates.generator(values, design.group[end], design.transition[end - 1, 0])
+        wait = draw_entry(generator, panel.gaps[end - 1], states[end - 1], states[end], rng)
+        time[end] = np.maximum(time[end - 1] + wait, np.nextafter(time[end - 1], np.inf))
+        inside[entry] = False
+        for block in model.blocks.emissions:
+            own = arrays[block.array][:, 0, block.among]
+            own[inside] = MISSING if own.dtype.kind == "i" else np.nan
+            own[entry[:, None], np.equal(block.items, item)] = 0  # an answer, yet to be drawn
+    changed: dict[str, Any] = arrays | {"time": time}
+    return replace(panel, **changed), states[:, None]
 
 
 def _ahead(

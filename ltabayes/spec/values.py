@@ -79,7 +79,8 @@ def _check_entries(variable: Variable, array: np.ndarray) -> None:
             f"{name} holds probabilities, which must lie between 0 and 1.": (
                 bounded and ((array < 0) | (array > 1 + TOLERANCE)).any()
             ),
-            f"{name} must be positive.": isinstance(support, Positive) and (array <= 0).any(),
+            f"{name} must be positive.": isinstance(support, Positive)
+            and ((array <= 0) & ~zero).any(),
             f"{name} must be 0 where the model forbids a move or an answer, or has no effect.": (
                 array[..., zero].any()
             ),

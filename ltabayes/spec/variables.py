@@ -157,10 +157,9 @@ class Variable:
 
     @property
     def constant(self) -> np.ndarray:
-        """What each `fixed` entry is held at."""
-        if self.parts:
-            return np.asarray(self.prior.concentration > 0, dtype=float)
-        return np.full(self.shape, float(isinstance(self.support, Positive)))
+        """What each `fixed` entry is held at: 1 if its support and its prior exclude 0, else 0."""
+        is_positive = isinstance(self.support, Simplexes | Positive)
+        return np.asarray(is_positive & (self.prior[0] > 0), dtype=float)
 
     @cached_property
     def plain(self) -> "Variable":

@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from panels import VARIANTS, blank_model, blank_panel
+from panels import CATALOGUE, blank_model, blank_panel
 
 from ltabayes import LTA
 from ltabayes.comparisons.same_model import mismatch
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_the_order_of_rows_does_not_matter(variant):
     model = blank_model(variant, 50)
     shuffled = model.panel.take(np.random.default_rng(0).permutation(50))
@@ -28,7 +28,7 @@ def test_frequencies_labels_and_the_spelling_of_priors_do_not_matter():
 
 
 def test_no_two_variants_pass_for_each_other():
-    models = {variant: blank_model(variant, 30) for variant in VARIANTS}
+    models = {variant: blank_model(variant, 30) for variant in CATALOGUE}
     assert [pair for pair in combinations(models, 2) if not mismatch(*map(models.get, pair))] == []
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from enumeration import joint_probabilities, path_posterior
-from panels import VARIANTS, blank_panel, simulated_model
+from panels import CATALOGUE, blank_panel, simulated_model
 
 import ltabayes as lta
 from ltabayes.exact.decoding import decoders
@@ -11,12 +11,14 @@ from ltabayes.spec.variables import take_draws
 
 def decode(model, values):
     """P(component, state) (row, wave, component, state), and the likeliest paths."""
-    parts = decoders(model.near(values), np.arange(len(model.panel.frequency)))
-    found = [(d.average(take_draws(values, None)), d.likeliest_paths(values)) for _, d in parts]
-    return map(np.concatenate, zip(*found, strict=True))
+    found = {}
+    for rows, own in decoders(model.near(values), np.arange(len(model.panel.frequency))):
+        pairs = zip(own.average(take_draws(values, None)), own.likeliest_paths(values), strict=True)
+        found |= dict(zip(rows, pairs, strict=True))
+    return zip(*(found[row] for row in sorted(found)), strict=True)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_state_probabilities_and_best_paths_match_enumeration(variant):
     model, truth = simulated_model(variant, people=7)
     for row, (states, path) in enumerate(zip(*decode(model, truth), strict=True)):
@@ -24,13 +26,13 @@ def test_state_probabilities_and_best_paths_match_enumeration(variant):
         for wave in range(exact.ndim):
             margin = np.moveaxis(exact, wave, 0).reshape(model.states, -1).sum(axis=1)
             np.testing.assert_allclose(states[wave].sum(axis=0), margin, atol=1e-12)
-        assert exact[tuple(path)] == pytest.approx(exact.max())
+        assert exact[tuple(path[: exact.ndim])] == pytest.approx(exact.max())
 
 
 def test_stayers_and_traits_match_enumeration():
     model, truth = simulated_model("trait_stayers_covariates", people=5)
     states, _ = decode(model, truth)
-    for row, own in enumerate(states[:, 0].sum(axis=-1)):
+    for row, own in enumerate(np.array(states)[:, 0].sum(axis=-1)):
         exact = {}
         for key, probability in joint_probabilities(model, truth, row).items():
             exact[key[:2]] = exact.get(key[:2], 0) + probability

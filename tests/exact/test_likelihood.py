@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from enumeration import log_likelihood_by_enumeration
 from hmmlearn.hmm import CategoricalHMM, GaussianHMM
-from panels import VARIANTS, blank_model, blank_panel
+from panels import CATALOGUE, blank_model, blank_panel
 
 import ltabayes as lta
 from ltabayes.data.panel import Item
 from ltabayes.spec.simulation import draw_prior
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_the_likelihood_is_the_sum_over_all_paths(variant):
     model = blank_model(variant, people=9)
     model = model.with_panel(model.panel.take(np.arange(9), np.arange(9) % 3 + 1))

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from enumeration import log_likelihood_by_enumeration
-from panels import VARIANTS, blank_panel, simulated_model
+from panels import CATALOGUE, blank_panel, simulated_model
 from scipy.optimize import minimize
 
 import ltabayes as lta
@@ -47,7 +47,7 @@ def test_the_published_random_intercept_maximum_is_reached_and_passed(reference)
     assert best.log_likelihood == pytest.approx(enumerated)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_the_maximum_beats_the_truth_by_a_chi_squared_amount(variant):
     model, truth = simulated_model(variant, people=250)
     best = lta.maximum_likelihood(model, starts=12, seed=1)
@@ -56,7 +56,7 @@ def test_the_maximum_beats_the_truth_by_a_chi_squared_amount(variant):
     assert 0 < gain < model.n_parameters + 6 * np.sqrt(2 * model.n_parameters)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_the_gradient_matches_finite_differences(variant):
     model, truth = simulated_model(variant, people=20)
     objective = Objective(Likelihood(model))

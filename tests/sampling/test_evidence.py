@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from panels import VARIANTS, blank_panel, simulated_model
+from panels import CATALOGUE, TIMED, blank_panel, blank_visits, simulated_model
 from scipy.special import logsumexp
 
 import ltabayes as lta
@@ -31,16 +31,18 @@ def test_published_marginal_likelihoods_are_reached(states, shared, reference):
 
 @pytest.mark.parametrize(
     "variant",
-    [v if v in QUICK else pytest.param(v, marks=pytest.mark.slow) for v in VARIANTS | EXTRA],
+    [v if v in QUICK else pytest.param(v, marks=pytest.mark.slow) for v in CATALOGUE | EXTRA],
 )
 def test_it_is_the_mean_likelihood_of_draws_from_the_prior(variant):
     """With so few answers that average is accurate, and the labels switch freely."""
-    shape, options = (VARIANTS | EXTRA)[variant]
+    shape, options = (CATALOGUE | EXTRA)[variant]
     shape = shape | {"levels": shape.get("levels", (2, 3))[:2], "missing": 0.3}
-    model = lta.LTA(blank_panel(12, **shape), **{"states": 2, **options})
+    blank = blank_visits(12, 2, **shape) if variant in TIMED else blank_panel(12, **shape)
+    model = lta.LTA(blank, **{"states": 2, **options})
     model = model.with_panel(model.panel.take(np.arange([4, 2, 2, 1][len(model.panel.numeric)])))
     if model.panel.numeric:  # narrower priors, to keep that average accurate
-        priors = {"mu": (0, 0.7), "sigma": (1, 8), "count_mean": (40, 10)}
+        priors = {"mu": (0, 0.7), "sigma": (1, 8), "count_mean": (40, 10), "correlation": 0.5}
+        priors |= {"beta_mu": (0, 0.02), "beta_count": (0, 0.02)}
         model = model.with_options(priors={n: priors[n] for n in priors if n in model.variables})
     rng = np.random.default_rng(1)
     draws = [draw_prior(model, rng) for _ in range(10_000)]

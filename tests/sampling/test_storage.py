@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from panels import VARIANTS, simulated_model
+from panels import CATALOGUE, simulated_model
 
 import ltabayes as lta
 from ltabayes.comparisons import checksum
@@ -34,7 +34,7 @@ def fit():
     return fit_at_truth(*simulated_model("groups", people=10))
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_a_fit_comes_back_whole_with_its_model(variant, tmp_path):
     model, truth = simulated_model(variant, people=10)
     fit = fit_at_truth(model, truth)

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from panels import VARIANTS, blank_model, blank_panel
+from panels import CATALOGUE, blank_model, blank_panel
 
 import ltabayes as lta
 from ltabayes.exact.likelihood import Likelihood
@@ -65,7 +65,7 @@ def assert_invariant(model):
     np.testing.assert_allclose(heights[1:], heights[0], equal_nan=False)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_every_permitted_relabelling_keeps_the_log_posterior(variant):
     assert_invariant(blank_model(variant, people=12))
 

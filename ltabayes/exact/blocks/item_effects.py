@@ -34,7 +34,7 @@ def effects_of(block: Emission, job: Job) -> Effects:
         edges = np.zeros(block.main.shape[-1] + 1, np.intp)
         return Effects(edges, np.zeros((1, 1, 1), np.uint32), np.zeros((1, 1)))
     edges = own.target.searchsorted(np.arange(own.size + 1))
-    return Effects(edges, *job.by_column(block, own.beta), job.x[:, own.column].copy())
+    return Effects(edges, job.by_column(block, own.beta)[0], job.x[:, own.column].copy())
 
 
 @inlined

@@ -39,21 +39,21 @@ def _(block: NegativeBinomial, job: Job) -> Stage:
 
 
 @inlined
-def _log1p(x: Lanes) -> Lanes:
+def _log1p(x: np.ndarray) -> Lanes:
     """The quotient takes back what rounding 1 + x has lost (Goldberg 1991)."""
     kept = (1 + x) - 1
     return where(kept > 0, log(1 + x) * (x / kept), x)
 
 
 @inlined
-def _stirling(x: Lanes) -> Lanes:
+def _stirling(x: np.ndarray) -> Lanes:
     """log Γ(x), less (x - 1/2) log x - x and a constant."""
     s = 1 / (x * x)
     return (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188)))) / x
 
 
 @inlined
-def _stirling_slope(x: Lanes) -> Lanes:
+def _stirling_slope(x: np.ndarray) -> Lanes:
     """The digamma function, less log x."""
     s = 1 / (x * x)
     return -0.5 / x - s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))

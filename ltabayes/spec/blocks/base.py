@@ -40,6 +40,7 @@ class Request:
     `panel` is that of `options`, less anyone left out. `coords` labels the states, waves, moves and
     groups. `scaling` is an earlier model's, or empty. `centring` has each of the options' formulas'
     columns, with their centres and scales, and `x` is the design of those that act on items.
+    `silent` lists the items that each known state does not answer.
     """
 
     options: Options
@@ -49,6 +50,7 @@ class Request:
     scaling: Scaling
     centring: Scaling
     x: np.ndarray
+    silent: dict[int, list[str]]
 
     @property
     def by(self) -> str:
@@ -70,7 +72,7 @@ class Request:
         absent = np.zeros(shape_of(coords), dtype=bool)
         if by_state:
             for state, item, _ in options.revealing:
-                absent[..., state, :] = np.equal(items, item)
+                absent[..., state, :] = np.isin(items, [item, *self.silent[state]])
             absent |= ~options.exists[..., None] if options.states_by_wave else False
         return Axes(coords, later & ~varies, absent)
 

@@ -13,17 +13,22 @@ from ltabayes.spec.blocks.item_effects import Predictor, item_effects
 from ltabayes.spec.priors import Dirichlet, by_position, prior_numbers
 from ltabayes.spec.variables import Simplexes, Values, Variable
 
+USUALLY = 8
+"""A search starts with a right report about so many times as likely as a wrong one."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Categorical(Emission):
     """`delta` is ([wave or group], state, response), where a response is ``"item=level"``.
 
-    An effect adds to a level's logit against the item's first level.
+    An effect adds to a level's logit against the item's first level. Where an item reports the
+    state, `own_level` (state, response) is 1 at the right answers.
     """
 
     array, link = "answers", "log odds"
     delta: Variable
     scales: tuple[Item, ...]
+    own_level: np.ndarray
 
     @property
     def columns(self) -> Sequence[slice]:
@@ -36,11 +41,20 @@ class Categorical(Emission):
     def profile(self, values: Values) -> np.ndarray:
         return self.by_slot(values)[0]
 
+    def describe(self) -> dict[str, str]:
+        if not self.own_level.any():
+            return super().describe()
+        wrong = self.delta.constant.reshape(-1, *self.own_level.shape)[0] * self.own_level.any(0)
+        states, levels = (self.delta.coords[dim] for dim in self.delta.dims[-2:])
+        pairs = (f"{states[a]} as {levels[b]}" for a, b in np.argwhere(wrong > self.own_level))
+        return {"misreports": ", ".join(pairs) or "none"} | super().describe()
+
     def level_weights(self) -> np.ndarray:
         return np.concatenate([np.linspace(0, i.ordered, len(i.levels)) for i in self.scales])
 
     def start(self, rng: np.random.Generator) -> Values:
-        weights = rng.exponential(size=self.delta.shape[-2:]) * self.delta.constant
+        weights = rng.exponential(size=self.own_level.shape) + USUALLY * self.own_level
+        weights = weights * self.delta.constant
         edges, sizes = [part.start for part in self.columns], [len(i.levels) for i in self.scales]
         return {"delta": weights / np.add.reduceat(weights, edges, axis=-1).repeat(sizes, axis=-1)}
 
@@ -65,15 +79,19 @@ def categorical_block(request: Request) -> Categorical | None:
     by_item = isinstance(given, Mapping)
     concentration = prior_numbers("delta", 1 if by_item else given, axes.shape)
     for item, own in by_position("delta", given if by_item else {}, names).items():
-        part = concentration[..., parts[item]]
-        part[:] = prior_numbers("delta", own, part.shape)
+        numbers = concentration[..., parts[item]]
+        numbers[:] = prior_numbers("delta", own, numbers.shape)
 
-    # An absent state stands on each item's first level, and a known one on its answer.
-    possible = ~axes.absent | np.isin(range(len(owners)), [part.start for part in parts])
     absent, reveals = axes.absent.copy(), np.zeros(len(owners), dtype=bool)
     for _, item, level in fields["codes"]:
         reveals[parts[item].start + level] = True
-    possible &= ~reveals
+    # An absent state stands on a level that reveals nothing, and a known one on its answer.
+    stand_in = np.isin(range(len(owners)), [part.start + reveals[part].argmin() for part in parts])
+    possible, own_level = (~absent | stand_in) & ~reveals, np.zeros(axes.shape[-2:])
+    if (options := request.options).misreport is not None:
+        part = parts[scales.index(options.reporter)]
+        possible[..., part] &= options.reports
+        own_level[:, part] = np.eye(options.states)
     for state, item, level in fields["codes"]:
         possible[..., state, parts[item]] = np.arange(len(scales[item].levels)) == level
         absent[..., state, parts[item]] = False
@@ -98,4 +116,5 @@ def categorical_block(request: Request) -> Categorical | None:
             "delta", Simplexes(parts), prior, fixed=certain
         ),
         scales=scales,
+        own_level=own_level,
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ltabayes.data.panel import Panel
+from ltabayes.data.values import listed
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Block, Request
 from ltabayes.spec.priors import Dirichlet, prior_numbers
@@ -24,6 +25,8 @@ class Design:
         The centred predictors of the first state and of each move.
     items : float array (row, wave, column)
         Those of the items, one item after another.
+
+    With `Visits`, a row is a visit, and its one move is the gap that follows it.
     """
 
     group: np.ndarray
@@ -85,9 +88,7 @@ class Transition(Block):
         return tau[..., move * self.by_wave, :, :][..., design.group, :, :]
 
     def describe(self) -> dict[str, str]:
-        states = self.tau.coords["to_state"]
-        moves = ", ".join(f"{states[a]} to {states[b]}" for a, b in np.argwhere(~self.allowed))
-        return {"transitions": self.phrase} | ({"forbidden": moves} if moves else {})
+        return describe_moves(self.phrase, self.allowed, self.tau.coords["to_state"])
 
     def remarks(self) -> dict[str, str]:
         lasting = {"forecast": "The last move's probabilities are taken to last."}
@@ -114,6 +115,12 @@ class Transition(Block):
         return {} if "component" in self.tau.dims else {"tau": np.sqrt(staying) / 2}
 
 
+def describe_moves(phrase: str, allowed: np.ndarray, states: list[Any]) -> dict[str, str]:
+    """The headings of a block that moves people."""
+    moves = ", ".join(f"{states[a]} to {states[b]}" for a, b in np.argwhere(~allowed))
+    return {"transitions": phrase} | ({"forbidden": moves} if moves else {})
+
+
 def _drawn_apart(variable: Variable) -> list[int]:
     """The shape of a start, which is alike in all groups and moves."""
     return [1 if dim in ("group", "move") else len(own) for dim, own in variable.coords.items()]
@@ -138,8 +145,13 @@ def initial_block(request: Request) -> Initial:
     """Each group has its own probabilities."""
     coords = request.along("component", "group", "state")
     concentration = prior_numbers("pi", request.priors.pi, shape_of(coords))
-    pi = _simplexes("pi", coords, concentration, ~request.options.exists[0])
-    return Initial(pi=pi, phrase="estimated" + _by_group(request))
+    options, labels, phrase = request.options, coords["state"], "estimated"
+    if first := sorted(set(map(options.position, listed(options.start)))):
+        concentration *= np.isin(range(options.states), first)
+        phrase = " or ".join(str(labels[state]) for state in first)
+        refuse({f"The first wave has no state {phrase}.": not options.exists[0, first].all()})
+    pi = _simplexes("pi", coords, concentration, ~options.exists[0])
+    return Initial(pi=pi, phrase=phrase + by_group(request))
 
 
 def transition_block(request: Request) -> Transition:
@@ -161,7 +173,7 @@ def transition_block(request: Request) -> Transition:
         tau=_simplexes("tau", coords, (concentration + np.diag(sticky)) * allowed, absent),
         allowed=allowed,
         n_moves=request.panel.n_waves - 1,
-        phrase=options.transitions.replace("_", " ") + _by_group(request),
+        phrase=options.transitions.replace("_", " ") + by_group(request),
     )
 
 
@@ -179,5 +191,6 @@ def check_staying(allowed: np.ndarray, option: str) -> None:
     )
 
 
-def _by_group(request: Request) -> str:
+def by_group(request: Request) -> str:
+    """The end of a phrase about the chain."""
     return f", by {request.options.group}" if request.options.group else ""

@@ -1,7 +1,7 @@
 """Continuous items that are correlated within a state: multivariate normal."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -136,8 +136,9 @@ def with_correlations(request: Request, plain: Gaussian | None) -> Gaussian | No
     found = request.scaling.get("correlation") or _scaling(plain)
     given = found["sd"] if request.priors.correlation is None else request.priors.correlation
     prior = SlopeNormal(prior_numbers("correlation", given, axes.shape))
+    fields: dict[str, Any] = vars(plain) | {"scaling": plain.scaling | {"correlation": found}}
     return Correlated(
-        **vars(plain) | {"scaling": plain.scaling | {"correlation": found}},
+        **fields,
         correlation=axes.variable("correlation", matrix, prior),
         matrix=matrix,
         pooled=np.array(found["pooled"]),

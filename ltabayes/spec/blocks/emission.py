@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ltabayes.data.panel import Panel
+from ltabayes.data.panel import MISSING, Panel
 from ltabayes.spec.blocks.base import Block, Request
 from ltabayes.spec.blocks.item_effects import ItemEffects
 from ltabayes.spec.variables import Values, Variable, Variables
@@ -140,6 +140,9 @@ class Emission(Block):
         if self.effects:
             offset = self.effects.offset(self.by_slot(values, self.effects.beta)[0][slot, state], x)
         answers = self.draw(rng, offset, *(array[slot, state] for array in arrays))
+        first = [np.arange(self.main.shape[-1])[part].flat[0] for part in self.columns]
+        silent = self.by_slot({self.main.name: self.main.absent}, self.main)[0][..., first]
+        answers[silent[slot, state]] = MISSING if answers.dtype.kind == "i" else np.nan
         for own, item, code in self.codes:
             answers[state == own, item] = code
         return answers

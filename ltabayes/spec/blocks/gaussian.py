@@ -131,7 +131,7 @@ def _guess(
     guess = min(_tightest_cluster(*tally(panel, panel.continuous[item])), WIDEST_GUESS * sd)
     if effects and item in effects.target:
         row, wave = np.nonzero(~np.isnan(y := panel.measures[..., item]))
-        y, people = y[row, wave] / sd, panel.represented[row]
+        y, people = y[row, wave] / sd, panel.represented[panel.owner[row]]
         x = x[row, wave][:, effects.column[effects.target == item]]
         x = x / x.std(axis=0)  # and centred, so the regression needs no constant
         left = y - x @ np.linalg.solve(x.T * people @ x, x.T * people @ y)

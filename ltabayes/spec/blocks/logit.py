@@ -71,9 +71,13 @@ def initial_logit(request: Request, plain: Initial) -> InitialLogit:
     """`plain` with effects of the initial covariates."""
     options = request.options
     refuse({"With one state there is nothing for covariates to explain.": options.states == 1})
+    refuse(
+        {"With one first state there is nothing for covariates to explain.": plain.pi.fixed.all()}
+    )
+    impossible = ~plain.pi.constant.reshape(-1, options.states).any(axis=0)
     return InitialLogit(
         pi=plain.pi,
-        effects=_effects(request, "initial", request.along("state"), ~options.exists[0]),
+        effects=effects_on(request, "initial", request.along("state"), impossible),
         phrase=f"{plain.phrase}, with effects of {', '.join(options.initial_covariates)}",
         scaling={"initial": request.centring["initial"]},
     )
@@ -94,14 +98,14 @@ def transition_logit(request: Request, plain: Transition) -> TransitionLogit:
     names = ", ".join(options.transition_covariates)
     whose = "by origin state" if by_origin else "for all origins"
     changed: dict[str, Any] = {
-        "effects": _effects(request, "transition", coords, absent, no_effect),
+        "effects": effects_on(request, "transition", coords, absent, no_effect),
         "phrase": f"{plain.phrase}, with effects of {names} {whose}",
         "scaling": {"transition": request.centring["transition"]},
     }
     return TransitionLogit(**vars(plain) | changed)
 
 
-def _effects(
+def effects_on(
     request: Request, block: str, coords: Coords, absent: Any, fixed: Any = None
 ) -> Variable:
     """Effects that sum to 0, unless some are `fixed` at 0 instead."""

@@ -73,4 +73,4 @@ def tally(panel: Panel, name: str, must_vary: bool = False) -> tuple[np.ndarray,
     values, which = np.unique(answers[row, wave], return_inverse=True)
     if must_vary and len(values) < 2:
         raise InputError(f"The {panel.kind_of(name)} item {name!r} does not vary. Leave it out.")
-    return values, np.bincount(which, panel.represented[row])
+    return values, np.bincount(which, panel.represented[panel.owner[row]])

@@ -100,8 +100,9 @@ class Ordinal(Emission):
         return [(item.name, level) for item in self.scales for level in item.levels]
 
     def owners(self, variable: Variable) -> list[tuple[str, ...]]:
-        cuts = [(item,) for item, own in zip(self.items, self.steps, strict=True) for _ in own[1:]]
-        return cuts if variable is self.cut else super().owners(variable)
+        if variable is not self.cut:
+            return super().owners(variable)
+        return [(item,) for item, own in zip(self.items, self.steps, strict=True) for _ in own[1:]]
 
     def _thresholds(self, shift: np.ndarray, cut: np.ndarray) -> np.ndarray:
         sizes = [len(steps) - 1 for steps in self.steps]
@@ -157,8 +158,8 @@ def ordinal_block(request: Request) -> Ordinal | None:
     cut = request.measured("threshold", labels, [name for name, _ in cuts], by_state=False)
     concentration = np.ones(cut.shape)
     by_item = priors.cut if isinstance(priors.cut, Mapping) else dict.fromkeys(names, priors.cut)
-    for item, own in by_position("cut", by_item, names).items():
-        concentration[..., increasing.parts[item]] = prior_numbers("cut", own, ())
+    for at, own in by_position("cut", by_item, names).items():
+        concentration[..., increasing.parts[at]] = prior_numbers("cut", own, ())
 
     shift, defaults = request.measured("ordinal", names, names), dict.fromkeys(names, (0, SHIFT_SD))
     prior = pair_by_label("shift", Normal, priors.shift, defaults, shift.shape)

@@ -115,7 +115,7 @@ def random_intercept_block(request: Request, items: Emission) -> RandomIntercept
     prior.mean[certain] = 0
     return RandomIntercept(
         loading=Variable("loading", coords, Real(), prior, certain, mirrored=not prior.mean.any()),
-        most_answers=panel.given.sum(axis=1).max(axis=0),
+        most_answers=panel.over_time(np.add, panel.given * 1).max(axis=0),
         people=panel.n_people,
         trait=np.zeros(1),
     ).near({"loading": np.ones(len(names)), "delta": np.full(2 * len(names), 0.5)})

@@ -1,0 +1,44 @@
+"""Answers that no path of states could give, whatever the parameters, are refused by person."""
+
+from typing import Any
+
+import numpy as np
+
+from ltabayes.data.errors import InputError
+from ltabayes.data.panel import Panel
+from ltabayes.data.visits import Visits, by_length
+from ltabayes.spec.options import Options
+from ltabayes.spec.resolve import Blocks
+
+
+def check_possible(options: Options, blocks: Blocks) -> None:
+    """Follow the states that each person could be in, for as long as there are any."""
+    if not blocks.known and options.misreport is None:
+        return
+    panel, moves = options.panel, options.allowed
+    if blocks.rates:  # any number of moves fit into a gap
+        moves = np.linalg.matrix_power(moves, options.states)
+    for rows in by_length(panel.lengths):
+        part: Any = panel.take(rows)
+        wide = part.side_by_side() if isinstance(part, Visits) else part
+        reachable = blocks.initial.pi.constant.reshape(-1, options.states).any(axis=0)
+        for wave, possible in enumerate(_possible(options, blocks, wide).swapaxes(0, 1)):
+            if not (some := (reachable := reachable & possible).any(axis=1)).all():
+                row, where = some.argmin(), f"wave {wide.waves[wave]}"
+                if part is not wide:
+                    where = f"the time {part.when(part.starts[row] + wave)}"
+                raise InputError(
+                    f"No state fits the answers of id {part.ids[row]} at {where}, given the first "
+                    "states, moves and answers that the model allows. Correct the answers, or "
+                    "allow more."
+                )
+            reachable = reachable @ moves
+
+
+def _possible(options: Options, blocks: Blocks, panel: Panel) -> np.ndarray:
+    """(row, wave, state)."""
+    possible = blocks.known.possible(panel) if blocks.known else True
+    if options.misreport is not None:
+        levels = np.vstack([options.reports.T, np.ones(options.states, dtype=bool)])
+        possible = possible & levels[panel.answers[..., panel.items.index(options.reporter)]]
+    return np.asarray(possible)
