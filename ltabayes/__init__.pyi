@@ -27,6 +27,8 @@ from .results.plots.effects import plot_effects as plot_effects
 from .results.plots.lines import plot_profile_lines as plot_profile_lines
 from .results.plots.moves import plot_diagram as plot_diagram
 from .results.plots.moves import plot_transitions as plot_transitions
+from .results.plots.parameters import plot_estimates as plot_estimates
+from .results.plots.parameters import plot_item_effects as plot_item_effects
 from .results.plots.printing import save_figure as save_figure
 from .results.plots.profiles import plot_profiles as plot_profiles
 from .results.plots.samplers import plot_alignment as plot_alignment
@@ -46,6 +48,7 @@ from .results.tables.entropy import entropy as entropy
 from .results.tables.margins import initial_states as initial_states
 from .results.tables.margins import transitions as transitions
 from .results.tables.parameters import estimates as estimates
+from .results.tables.parameters import item_effects as item_effects
 from .results.tables.parameters import profiles as profiles
 from .results.tables.parameters import summary as summary
 from .results.tables.paths import common_paths as common_paths

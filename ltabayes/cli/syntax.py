@@ -75,8 +75,8 @@ def table_arguments(args: Namespace) -> dict[str, Any]:
 def panel_arguments(args: Namespace) -> dict[str, Any]:
     """The arguments of `read_panel`."""
     missing: dict[str, list[str]] = {}
-    for name, codes in map(_named, args.missing):
-        missing.setdefault(name or "*", []).extend(filter(None, words([codes])))
+    for name, listed in map(_named, args.missing):
+        missing.setdefault(name or "*", []).extend(filter(None, words([listed])))
     levels: dict[str, Any] = {}
     for name, listed in map(_named, args.levels):
         _add(levels, name or "*", _labelled(listed, "--levels"), "--levels")

@@ -58,9 +58,9 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
         for code, level in enumerate(item.levels):
             rows.append([f"  {level}", *(f"{n:,}" for n in weights @ (answers[..., at] == code))])
         rows.append(shares("  (missing)", ~given[..., at]))
+    amounts = panel.uncoded().numbers[:, shown]
     for at, name in enumerate(panel.numeric[:MOST_ITEMS]):
-        codes, values = panel.codes.get(name, []), np.ma.masked_invalid(numbers[..., at])
-        values[np.isin(numbers[..., at], codes)] = np.ma.masked
+        values = np.ma.masked_invalid(amounts[..., at])
         summaries = {
             "lowest": values.min(axis=0),
             "mean": np.ma.average(values, axis=0, weights=weights),
@@ -69,7 +69,7 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
         rows += [[""], [f"{name} ({panel.kind_of(name)})"]]
         for title, own in summaries.items():
             rows.append([f"  {title}", *("" if n is None else rounded(n) for n in own.tolist())])
-        for mark in codes:
+        for mark in panel.codes.get(name, ()):
             counts = weights @ (numbers[..., at] == mark)
             rows.append([f"  code {label(mark)}", *(f"{n:,}" for n in counts)])
         rows.append(shares("  (missing)", np.isnan(numbers[..., at])))

@@ -245,6 +245,16 @@ class Panel:
                 f"this panel has {self.survey}. {remedy}"
             )
 
+    def uncoded(self) -> "Panel":
+        """The panel with a gap wherever a number is one of its `codes`."""
+        arrays: dict[str, Any] = {}
+        for array, kind in NUMERIC.items():
+            for at, name in enumerate(getattr(self, kind)):
+                if name in self.codes:
+                    own = arrays.setdefault(array, self.arrays[array].copy())[:, :, at]
+                    own[np.isin(own, self.codes[name])] = np.nan
+        return replace(self, **arrays, codes={}) if self.codes else self
+
     def label(self, item: str) -> str:
         """An item's label, or its name if it has none."""
         return self.labels.get(item, item)

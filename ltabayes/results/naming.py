@@ -10,6 +10,7 @@ import xarray as xr
 from ltabayes.comparisons.inference_data import model_of
 from ltabayes.data.errors import InputError
 from ltabayes.optimize.maximum import MaximumLikelihood
+from ltabayes.results.tables.common import needs_lasting
 from ltabayes.spec.model import LTA
 from ltabayes.spec.options import RANKS
 from ltabayes.spec.priors import Priors, as_priors
@@ -23,7 +24,7 @@ def name_states[Fit: (xr.DataTree, MaximumLikelihood)](
 ) -> Fit:
     """A copy of the fit with its states named, reordered or both.
 
-    The model's forbidden moves, ranking and priors follow their states.
+    The model's forbidden moves, known states, ranking and priors follow their states.
 
     Parameters
     ----------
@@ -42,6 +43,9 @@ def name_states[Fit: (xr.DataTree, MaximumLikelihood)](
         return MaximumLikelihood(name_states(fit.tree, names, order))
     old = model_of(fit)
     positions = _positions(old, order)
+    if names is None and positions == sorted(positions):
+        return fit.copy()
+    needs_lasting(old, "one name or order for all waves")
     new = _reordered(old, positions, _names(old, names, positions))
     named = fit.copy()
     for group, node in fit.children.items():
@@ -96,6 +100,7 @@ def _reordered(model: LTA, positions: list[int], names: list[str]) -> LTA:
         forbid=forbid,
         absorbing=[follow(state) for state in absorbing],
         ordered=ranking if model.ordered and moved else model.ordered,
+        known={number[int(state) - 1]: answer for state, answer in dict(model.known).items()},
         priors=_reordered_priors(model, positions),
     )
 

@@ -16,9 +16,8 @@ FEW_UNITS = 20
 def whole(options: Options, blocks: Blocks) -> str:
     """The text that printing a model shows."""
     panel, size = options.panel, sum(v.n_parameters for v in blocks.variables.values())
-    by_wave = ", then ".join(map(str, options.states_by_wave))
     lines = [
-        f"LTA with {f'{by_wave} states' if by_wave else counted(options.states, 'state')}: "
+        f"LTA with {states_of(options)}: "
         f"{counted(panel.n_people, 'person', 'people')}, "
         f"{counted(panel.n_waves, 'wave')}, {counted(len(panel.item_names), 'item')}, "
         f"{counted(size, 'free parameter')}",
@@ -29,6 +28,12 @@ def whole(options: Options, blocks: Blocks) -> str:
         *(f"Note: {note}" for note in notes(options, blocks)),
     ]
     return "\n".join(lines)
+
+
+def states_of(options: Options) -> str:
+    """Such as "3 states", or "2, then 3 states"."""
+    by_wave = ", then ".join(map(str, options.states_by_wave))
+    return f"{by_wave} states" if by_wave else counted(options.states, "state")
 
 
 def phrases(options: Options, blocks: Blocks) -> dict[str, str]:

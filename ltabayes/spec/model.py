@@ -187,7 +187,7 @@ class LTA(Options):
 
     def remarks(self, topic: str) -> list[str]:
         """What the blocks have to say to the reader of a table or a variable."""
-        return [block.remarks()[topic] for block in self.blocks if topic in block.remarks()]
+        return list(filter(None, dict.fromkeys(own.remarks().get(topic) for own in self.blocks)))
 
     @property
     def variables(self) -> Variables:

@@ -18,7 +18,7 @@ from ltabayes.spec.blocks.counts import count_block
 from ltabayes.spec.blocks.covariance import with_correlations
 from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.blocks.gaussian import gaussian_block
-from ltabayes.spec.blocks.known import Known, known_block
+from ltabayes.spec.blocks.known import Known, known_block, with_codes
 from ltabayes.spec.blocks.logit import initial_logit, transition_logit
 from ltabayes.spec.blocks.order import Order
 from ltabayes.spec.blocks.ordinal import ordinal_block
@@ -71,7 +71,7 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
     `options` are tidy. `scaling` is that of an earlier model to keep to, if there is one.
     """
     _check_combination(options)
-    panel = prepare_panel(options, keep_levels=scaling is not None)
+    panel = with_codes(options, prepare_panel(options, keep_levels=scaling is not None))
     scaling = scaling or {}
     design, centring = build_design(options, panel, scaling)
     states: list[Any] = list(options.state_names or range(1, options.states + 1))

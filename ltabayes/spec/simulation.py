@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.limits import MAX_CELLS, MAX_WAVES
 from ltabayes.data.panel import KINDS, Item, Panel
 from ltabayes.spec.arguments import whole_number
-from ltabayes.spec.blocks.base import draw_categories
+from ltabayes.spec.blocks.base import Component, draw_categories
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.order import mean_levels
 from ltabayes.spec.model import LTA, check_model
@@ -19,6 +20,7 @@ type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 MEANS = {"measures": "mu", "counts": "count_mean"}
 """With no model, these variables ask for items in these fields of `Panel`."""
+TINY = 1e-300
 NO_REPLICATES = "A predictive check", "Check a fit of the panel without its design."
 
 
@@ -76,18 +78,29 @@ def simulate(
     return replicate(model.near(values), values, np.random.default_rng(seed))
 
 
-def replicate(model: LTA, values: Values, rng: np.random.Generator) -> tuple[Panel, np.ndarray]:
-    """`simulate` for values that are known to be valid."""
+def replicate(
+    model: LTA, values: Values, rng: np.random.Generator, revealed: bool = False
+) -> tuple[Panel, np.ndarray]:
+    """`simulate` for values that are known to be valid.
+
+    With `revealed`, the answers that reveal a state stay where the panel has them.
+    """
     rows, components = model.panel.person_rows, model.components(values)
     panel, design = model.panel.one_row_each(), model.design.take(rows)
     member = np.zeros_like(rows)
-    if len(components) > 1:
+    ahead: Any = None
+    if revealed and model.blocks.known:
+        possible = model.blocks.known.possible(panel)
+        ahead, logs = zip(*(_ahead(model, c, design, possible) for c in components), strict=True)
+        member = draw_categories(softmax(logs, axis=0).T, rng)
+    elif len(components) > 1:
         member = rng.choice(len(components), len(rows), p=[c.weight for c in components])
     states = np.empty((len(rows), panel.n_waves), dtype=np.intp)
     arrays = {name: np.empty_like(array) for name, array in panel.arrays.items()}
     for number in np.unique(member):
         own, people = components[number].values, np.flatnonzero(member == number)
-        states[people] = path = _draw_states(model, own, design.take(people), rng)
+        given = ahead[number][:, people] if ahead else np.ones(panel.n_waves)
+        states[people] = path = _draw_states(model, own, design.take(people), given, rng)
         for block in model.blocks.emissions:
             slot = block.slot(design.group[people, None], np.arange(panel.n_waves))
             answers = block.simulate(own, slot, path, design.items[people], rng)
@@ -95,14 +108,28 @@ def replicate(model: LTA, values: Values, rng: np.random.Generator) -> tuple[Pan
     return panel.with_gaps_in(arrays), states
 
 
+def _ahead(
+    model: LTA, component: Component, design: Design, possible: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Backward messages (wave, person, state) of what is `possible`, and its log probability."""
+    (initial, *transition), (weight, values) = model.blocks.chain, component
+    ahead, logs = possible.swapaxes(0, 1).astype(float), np.log(weight + TINY)
+    for move in reversed(range(len(ahead) - 1)):
+        tau = transition[0].probabilities(values, design, move)
+        ahead[move] *= np.vecdot(tau, ahead[move + 1, :, None]) + TINY
+        ahead[move] /= (total := ahead[move].sum(axis=1))[:, None]
+        logs = logs + np.log(total)
+    return ahead, logs + np.log(np.vecdot(initial.probabilities(values, design), ahead[0]) + TINY)
+
+
 def _draw_states(
-    model: LTA, values: Values, design: Design, rng: np.random.Generator
+    model: LTA, values: Values, design: Design, ahead: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     people, (initial, *transition) = np.arange(len(design.group)), model.blocks.chain
-    path = [draw_categories(initial.probabilities(values, design), rng)]
+    path = [draw_categories(initial.probabilities(values, design) * ahead[0], rng)]
     for move in range(model.panel.n_waves - 1):
         tau = transition[0].probabilities(values, design, move)
-        path.append(draw_categories(tau[people, path[-1]], rng))
+        path.append(draw_categories(tau[people, path[-1]] * ahead[move + 1], rng))
     return np.transpose(path)
 
 

@@ -29,11 +29,11 @@ def test_help_loads_no_numerical_library():
 
 
 def test_every_option_of_the_reader_and_the_model_has_a_flag():
-    args = parsed("--state-names a,b,c")
+    args = parsed("--state-names a,b,c --mixture 2")
     reading = set(inspect.signature(lta.read_panel).parameters) - {"source"}
     assert set(syntax.panel_arguments(args)) == reading
     modelling = {field.name for field in fields(lta.LTA) if field.init and field.kw_only}
-    assert set(syntax.model_arguments(args)) == modelling
+    assert set(syntax.model_arguments(args)) == modelling - {"states_by_wave"}  # as --states 2,3
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,15 @@ def test_every_option_of_the_reader_and_the_model_has_a_flag():
         ("--forbid 3:1,highest:2", "forbid", [[3, 1], ["highest", 2]]),
         ("--forbid backward", "forbid", "backward"),
         ("--absorbing 0 --state-names 0,1,2", "absorbing", ["0"]),
+        ("--known 3=fev:999 --known dead=b:no", "known", {3: ("fev", 999), "dead": ("b", "no")}),
+        ("--known 3=fev:999 --codes fev=-1", "codes", {"fev": ["-1", "999"]}),
+        (
+            "--item-covariate a,b=x --item-formula 'a=poly(z, 2)'",
+            "item_covariates",
+            {"a": ["x", "poly(z, 2)"], "b": ["x"]},
+        ),
+        ("--item-covariate a=x --item-formula b=log(z)", "covariates", {"x": ["x"], "z": ["z"]}),
+        ("--covariance shared-full", "covariance", "shared_full"),
         ("--ordered 2,1,3", "ordered", [2, 1, 3]),
         ("--prior tau=.5 --prior pi=3,1,1", "priors", {"tau": 0.5, "pi": [3, 1, 1]}),
         ("--prior delta.q1.a=[8,1],[1,8]", "priors", {"delta": {"q1.a": [[8, 1], [1, 8]]}}),
@@ -78,6 +87,8 @@ def test_flags_become_arguments(flags, name, expected):
     [
         ("--item a=x --item a=y", "'a' twice"),
         ("--forbid 3,1", "FROM:TO"),
+        ("--known fev:999", "STATE=ITEM:VALUE"),
+        ("--item-covariate sex", "the item first"),
         ("--prior tau", "NAME=NUMBERS"),
         ("--prior delta=1 --prior delta.a=2", "'delta' twice"),
         ("--group a,b", "one covariate"),

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from ltabayes.data.errors import InputError
 from ltabayes.optimize.information import curvature
 from ltabayes.optimize.maximum import Best, MaximumLikelihood, maximise
-from ltabayes.results.checks.nesting import difference, irregularity, not_nested
+from ltabayes.results.checks.nesting import arrays_like, difference, irregularity, not_nested
 from ltabayes.results.tables.common import Fit, described, warn_unless_converged
 from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.tasks import each
@@ -104,8 +104,8 @@ def likelihood_ratio_test(
     smaller, larger : LTA, or a fit of one
     bootstrap : bool, optional
         By default, only where χ² does not hold: if the models differ in their states, forbidden
-        moves, stayers or trait, if the smaller one's maximum is on the boundary, or if either is
-        not identified. A survey's design cannot be simulated, so it has only the scaled χ².
+        moves, mixtures or family of counts, if the smaller one's maximum is on the boundary, or if
+        either is not identified. A survey's design cannot be simulated, and has only the scaled χ².
     replicates : int
         The most panels to simulate. The smallest p-value is 1 / (replicates + 1).
     starts : int, optional
@@ -230,8 +230,11 @@ def _replicated_ratio(
     null: Best, full: Best, starts: tuple[int, int], seed: int, number: int
 ) -> float:
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[number]))
-    answers: dict = replicate(null.model, null.values, rng)[0].arrays
-    models = (b.model.with_options(panel=replace(b.model.panel, **answers)) for b in (null, full))
+    drawn = replicate(null.model, null.values, rng)[0]
+    models = (
+        model.with_options(panel=replace(model.panel, **arrays_like(drawn, model.panel)))
+        for model in (null.model, full.model)
+    )
     try:
         return ratio(*map(maximise, models, (rng, rng), starts))
     except InputError:  # a state collapsed in every solution, so the likelihood has no limit

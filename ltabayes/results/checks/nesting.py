@@ -1,11 +1,15 @@
 """Whether two models are of the same people, and whether one is a special case of the other."""
 
 from itertools import combinations, islice, permutations
+from typing import Any
 
 import numpy as np
 
 from ltabayes.data.panel import Panel
+from ltabayes.spec.blocks.base import Mixture
+from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.model import LTA
+from ltabayes.spec.variables import Positive, Variable
 
 MOST_MATCHINGS = 50_000
 """Of one model's states to another's: all that there are for 8 states."""
@@ -15,11 +19,17 @@ def difference(one: Panel, other: Panel) -> str:
     """What keeps two panels from being the same answers of the same people; empty if nothing."""
     if one.n_people != other.n_people:
         return f"different people ({one.n_people:,} and {other.n_people:,})"
-    if (one.item_names, one.n_waves) != (other.item_names, other.n_waves):
+    if ({*one.item_names}, one.numeric, one.n_waves) != (
+        {*other.item_names},
+        other.numeric,
+        other.n_waves,
+    ):
         return "different items or waves"
+    if one.codes != other.codes:  # a code has a probability, and a measurement a density
+        return "different codes for known states"
     same = all(
         np.array_equal(a[one.person_rows], b[other.person_rows], equal_nan=True)
-        for a, b in zip(one.arrays.values(), other.arrays.values(), strict=True)
+        for a, b in zip(arrays_like(one, other).values(), other.arrays.values(), strict=True)
     )
     if not same:
         return "different people or answers, or the same ones in another order"
@@ -28,37 +38,112 @@ def difference(one: Panel, other: Panel) -> str:
     return "" if designs[0] == designs[1] and np.allclose(*weights) else "different survey designs"
 
 
+def arrays_like(panel: Panel, other: Panel) -> dict[str, Any]:
+    """A panel's answers in the order of another's items, which lists other ones as ordinal."""
+    order = [panel.item_names.index(item.name) for item in other.items]
+    return panel.arrays | {"answers": panel.answers[:, :, order]}
+
+
 def not_nested(smaller: LTA, larger: LTA) -> str:
     """Why `smaller` is no special case of `larger`; empty if it is. Both have a row a person."""
-    extra = {type(m): m for m in smaller.blocks.mixtures}.keys() - map(type, larger.blocks.mixtures)
-    families = ([type(block) for block in model.blocks.emissions] for model in (smaller, larger))
+    extra = any(
+        not any(_holds(m, own) for m in larger.blocks.mixtures) for own in smaller.blocks.mixtures
+    )
     groups = np.unique([smaller.design.group, larger.design.group], axis=1)
     reasons = {
         "it has no fewer parameters": smaller.n_parameters >= larger.n_parameters,
-        "it has more states": smaller.states > larger.states,
-        "its items have other distributions": next(families) != next(families),
-        "it has stayers or a trait that the other lacks": extra,
+        "it has more states": (_counts(smaller) > _counts(larger)).any(),
+        "its items have other distributions": not _has_families(smaller, larger),
+        "it lacks a known state that the other has": _revealing(larger) - _revealing(smaller),
+        "it has components, stayers or a trait that the other lacks": extra,
         "only its transitions differ by wave": _by_wave(smaller) and not _by_wave(larger),
         "it has groups that the other lacks": len({*groups[1]}) < groups.shape[1],
         "its measurement varies where the other's does not": _varying(smaller) - _varying(larger),
     }
     if reason := next(filter(reasons.get, reasons), ""):
         return reason
-    if not (_has_first_effects(smaller, larger) and _has_later_effects(smaller, larger)):
+    if not all(
+        has(smaller, larger) for has in (_has_first_effects, _has_later_effects, _has_item_effects)
+    ):
         return "it has effects of covariates that the other lacks"
     return "it allows moves or orders that the other forbids" * (not _has_moves(smaller, larger))
 
 
 def irregularity(smaller: LTA, larger: LTA) -> str:
     """Why the statistic of nested models cannot be χ², whatever the data; empty if it can."""
+    mixed = [[(type(m), _size(m)) for m in model.blocks.mixtures] for model in (smaller, larger)]
+    further = [v for name, v in larger.variables.items() if name not in smaller.variables]
+    at_zero = [v.name for v in further if isinstance(v.support, Positive)]
     reasons = {
-        "the models differ in their number of states": smaller.states != larger.states,
+        "the models differ in their number of states": (_counts(smaller) != _counts(larger)).any(),
         "a forbidden move lies on the boundary": smaller.allowed.sum() != larger.allowed.sum(),
-        "only one model has stayers or a trait": (
-            len(smaller.blocks.mixtures) != len(larger.blocks.mixtures)
-        ),
+        "the models differ in their components, stayers or trait": mixed[0] != mixed[1],
+        "a known state's answer lies on the boundary": _revealing(smaller) != _revealing(larger),
+        f"the smaller model holds {', '.join(at_zero)} at 0, which is its boundary": at_zero,
     }
     return next(filter(reasons.get, reasons), "")
+
+
+def _counts(model: LTA) -> np.ndarray:
+    return np.asarray(model.exists.sum(axis=1))
+
+
+def _revealing(model: LTA) -> set[tuple[str, float]]:
+    return {own[1:] for own in model.revealing}
+
+
+def _size(mixture: Mixture) -> int:
+    return sum(variable.n_parameters for variable in mixture.variables.values())
+
+
+def _holds(mixture: Mixture, other: Mixture) -> bool:
+    """Whether a mixture frees all that the other changes, in as many components."""
+    return {*other.changes} <= {*mixture.changes} and _size(other) <= _size(mixture)
+
+
+def _families(model: LTA) -> dict[str, Emission]:
+    return {item: block for block in model.blocks.emissions for item in block.items}
+
+
+def _has_families(smaller: LTA, larger: LTA) -> bool:
+    """Whether each item has all its variables in the larger model, or any probabilities at all."""
+    theirs = _families(larger)
+    for item, own in _families(smaller).items():
+        other, beta = theirs[item].variables, own.effects and own.effects.beta
+        for variable in () if theirs[item].main.parts else own.variables.values():
+            if variable is not beta and not _is_as_free(other.get(variable.name), variable):
+                return False
+    return True
+
+
+def _is_as_free(variable: Variable | None, other: Variable) -> bool:
+    return variable is not None and ("state" in variable.dims) >= ("state" in other.dims)
+
+
+def _has_item_effects(smaller: LTA, larger: LTA) -> bool:
+    families, given = (_families(smaller), _families(larger)), larger.panel.uncoded().given
+    for item in smaller.item_covariates:
+        own, other = (blocks[item] for blocks in families)
+        person, wave = np.nonzero(given[:, :, larger.panel.item_names.index(item)])
+        x = smaller.design.items[person, wave][:, _columns(own, item)]
+        theirs = larger.design.items[person, wave][:, _columns(other, item)]
+        if own.link != other.link or (smaller.item_effects, larger.item_effects) == (
+            "by_state",
+            "shared",
+        ):
+            theirs = theirs[:, :0]
+        if not _spans(
+            theirs, other.slot(larger.design.group[person], wave) * larger.varies(item), x
+        ):
+            return False
+    return True
+
+
+def _columns(block: Emission, item: str) -> np.ndarray:
+    """An item's columns of the design."""
+    if not (effects := block.effects):
+        return np.arange(0)
+    return np.unique(effects.column[[term[0] == item for term in effects.terms]])
 
 
 def _by_wave(model: LTA) -> bool:
@@ -66,8 +151,7 @@ def _by_wave(model: LTA) -> bool:
 
 
 def _varying(model: LTA) -> set[tuple[str, str]]:
-    items = model.varying_items or model.panel.item_names
-    return {(model.measurement, item) for item in items if model.measurement != "invariant"}
+    return {(model.measurement, item) for item in model.panel.item_names if model.varies(item)}
 
 
 def _has_first_effects(smaller: LTA, larger: LTA) -> bool:
@@ -103,7 +187,10 @@ def _has_moves(smaller: LTA, larger: LTA) -> bool:
         if not (smaller.ordered or (smaller.allowed.all() and not _varying(smaller))):
             return False
         matchings = combinations(larger.ranking.tolist(), smaller.states)  # type: ignore[assignment]
-    moves = smaller.allowed[np.ix_(own, own)]
+    moves, states = smaller.allowed[np.ix_(own, own)], {r[1:]: r.state for r in smaller.revealing}
+    pinned = [(own.tolist().index(states[r[1:]]), r.state) for r in larger.revealing]
     return any(
-        larger.allowed[np.ix_(at, at)][moves].all() for at in islice(matchings, MOST_MATCHINGS)
+        all(at[place] == state for place, state in pinned)
+        and larger.allowed[np.ix_(at, at)][moves].all()
+        for at in islice(matchings, MOST_MATCHINGS)
     )

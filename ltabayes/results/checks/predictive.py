@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincc, stdtr
 
-from ltabayes.results.checks.test_statistics import MOST_PAIRED, settle_coding, statistics
+from ltabayes.results.checks.remedies import remedies
+from ltabayes.results.checks.test_statistics import MISFIT, MOST_PAIRED, settle_coding, statistics
 from ltabayes.results.tables.common import (
     Fit,
     described,
@@ -42,8 +43,8 @@ def predictive_check(
     """Compare the panel with replicates from the posterior, which have its design and gaps.
 
     The check "margins" looks at each item at each wave. "pairs" looks at two items within a wave,
-    and so at local independence. "waves" looks at answers some waves apart, and so at the Markov
-    assumption.
+    and so at local independence. "covariates" sets each item against the model's predictors, within
+    the states. "waves" looks at answers some waves apart, and so at the Markov assumption.
 
     Parameters
     ----------
@@ -62,7 +63,8 @@ def predictive_check(
     DataFrame indexed by (check, item, wave, statistic)
         The `observed` value; the replicates' `mean`, `sd`, `lower` and `upper`; `z`, the distance
         in standard deviations; a two-sided `p_value`; Holm's `p_adjusted` for the number of rows;
-        whether that is below `alpha` (`flagged`); and the `respondents` behind the statistic.
+        whether that is below `alpha` (`flagged`); the `respondents` behind the statistic; and
+        for a flagged row the `remedy`, which names the option that may mend it.
     """
     model, values = unpack(fit)
     source = "posterior" if values is plausible(values) else "estimates"
@@ -71,6 +73,7 @@ def predictive_check(
     draws = (take_draws(values, draw) for draw in evenly(replicates, n_draws(values)))
     rng = np.random.default_rng(seed)
     table, notes = _check(model, draws, mean_draw(values), people, alpha, prob, rng)
+    table["remedy"] = remedies(model, table)
     return finish(table, fit, f"The panel beside replicates from the {source}.", notes)
 
 
@@ -107,13 +110,14 @@ def _check(
     model.panel.needs_simple_sample(*NO_REPLICATES)
     check_probability("alpha", alpha)
     check_probability("prob", prob)
-    coding = settle_coding(model, typical)
-    model, notes = _checked_people(model, people, rng)
+    whole, (model, notes) = model, _checked_people(model, people, rng)
+    coding = settle_coding(whole, model.panel, typical)
+    notes += ["Replicates keep the answers that reveal a state."] * bool(model.revealing)
     if len(coding.levels) > MOST_PAIRED:
         notes.append(f"Associations were checked for {MOST_PAIRED} items, evenly spaced.")
     found = statistics(model, model.panel, coding)
     observed, steps, respondents = np.reshape([entry[1:] for entry in found], (-1, 3)).T
-    panels = (replicate(model if typical else model.near(v), v, rng)[0] for v in draws)
+    panels = (replicate(model if typical else model.near(v), v, rng, True)[0] for v in draws)
     replicated = np.array([[s.value for s in statistics(model, panel, coding)] for panel in panels])
     index = row_index([entry.label for entry in found], ["check", "item", "wave", "statistic"])
     table = intervals(replicated, index, prob)
@@ -121,6 +125,9 @@ def _check(
     table.insert(0, "observed", observed)
     degrees = PRIOR_DEGREES if typical is None else len(replicated) - 1
     table["z"], table["p_value"] = _surprise(observed, replicated, steps, degrees)
+    # Fitting leaves less misfit than replicates have, so only more is a surprise.
+    is_close = (index.get_level_values("statistic") == MISFIT) & (table["z"] < 0)
+    table.loc[is_close, ["z", "p_value"]] = 0.0, 1.0
     table["p_adjusted"] = _holm(table["p_value"].to_numpy())
     table["flagged"] = table["p_adjusted"] < alpha
     table["respondents"] = respondents.astype(int)
@@ -152,7 +159,7 @@ def _surprise(
     event which no replicate happened to show is no surprise.
     """
     deviations, gap = replicated - replicated.mean(axis=0), observed - replicated.mean(axis=0)
-    spread = np.maximum(deviations.std(axis=0), np.finfo(float).tiny)
+    spread = np.maximum(deviations.std(axis=0), 1e-100)
     z, side = gap / np.hypot(spread, steps), np.where(gap < 0, -1, 1)
     shape = 4 / np.maximum(side * ((deviations / spread) ** 3).mean(axis=0), 0.01) ** 2
     tails = [

@@ -24,6 +24,9 @@ LAGS = (1, 2, 3, 10)
 """The waves between two answers. A panel that is too short for a lag gives its longest instead."""
 FEWEST_PAIRS = 3
 """Two pairs of answers always lie on a line."""
+MOST_LEVELS = 12
+"""A covariate with more is not checked."""
+SPREAD, MISFIT, APPARENT = "spread in a state", "misfit of levels in a state", "apparent state"
 NO_SPREAD = 1e-6
 """A smaller sum of squares is rounding error."""
 
@@ -53,13 +56,16 @@ class Coding:
     numeric : list of tuples
         Each numeric item's centre and scale, and the upper ends of its bands.
     typical : dict
-        The posterior mean, from which states are told; empty if there is none, or only one state.
+        The posterior mean, from which states are told; empty if there is none.
+    covariates : list
+        The model's predictors, which every replicate shares.
     """
 
     levels: list[tuple[str, ...]]
     scored: list[bool]
     numeric: list[tuple[float, float, np.ndarray]]
     typical: Values
+    covariates: list["_Answers"]
 
 
 class _Answers:
@@ -74,37 +80,93 @@ class _Answers:
         self.powers = np.array([self.given, scores, scores**2])
 
 
-def settle_coding(model: LTA, typical: Values | None) -> Coding:
-    """The coding of a model's own panel. `typical` is the posterior mean, if there is one."""
-    panel, numeric, levels = model.panel, [], [item.levels for item in model.panel.items]
-    for numbers in panel.numbers[panel.person_rows].T:
-        # Where many answers are alike, as counts are, quantiles coincide and their bands merge.
-        ends, first = np.unique(np.nanquantile(numbers, QUANTILES), return_index=True)
-        bands = np.split(np.array(BANDS), [*first[1:], len(QUANTILES)])
-        levels.append(tuple(map(" or ".join, bands)))
-        numeric.append((np.nanmean(numbers), np.nanstd(numbers) + 1e-300, ends))
-    scored = [i.ordered or len(i.levels) == 2 for i in panel.items] + [True] * len(numeric)
-    return Coding(levels, scored, numeric, typical if typical and model.states > 1 else {})
+def settle_coding(model: LTA, checked: Panel, typical: Values | None) -> Coding:
+    """From a model's own panel, of which some people are `checked`."""
+    panel = model.panel.uncoded()
+    bands = [_bands(numbers) for numbers in panel.numbers[panel.person_rows].T]
+    levels = [item.levels for item in panel.items] + [labels for labels, _ in bands]
+    scored = [i.ordered or len(i.levels) == 2 for i in panel.items] + [True] * len(bands)
+    covariates = []
+    for own in map(checked.covariate, model.predictors if typical else ()):
+        if not own.levels and not np.isnan(own.values).all():
+            labels, scale = _bands(own.values)
+            covariates.append(_Answers(own.name, labels, True, *_banded(own.values.T, *scale)))
+        elif 0 < len(own.levels) <= MOST_LEVELS:
+            codes = np.nan_to_num(own.values.T, nan=MISSING).astype(int)
+            covariates.append(_Answers(own.name, own.levels, len(own.levels) == 2, codes, codes))
+    return Coding(levels, scored, [scale for _, scale in bands], typical or {}, covariates)
+
+
+def _bands(numbers: np.ndarray) -> tuple[tuple[str, ...], tuple[float, float, np.ndarray]]:
+    # Where many answers are alike, as counts are, quantiles coincide and their bands merge.
+    ends, first = np.unique(np.nanquantile(numbers, QUANTILES), return_index=True)
+    bands = np.split(np.array(BANDS), [*first[1:], len(QUANTILES)])
+    return tuple(map(" or ".join, bands)), (np.nanmean(numbers), np.nanstd(numbers) + 1e-300, ends)
+
+
+def _banded(
+    numbers: np.ndarray, centre: float, scale: float, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    codes = np.where(np.isnan(numbers), MISSING, ends.searchsorted(numbers))
+    return codes, (numbers - centre) / scale
 
 
 def statistics(model: LTA, panel: Panel, coding: Coding) -> list[Statistic]:
     """Every statistic of a model's panel or of a replicate, with one row for each person.
 
-    Which ones there are depends only on which answers are missing.
+    Which ones there are depends only on which answers are missing, or are codes for a state.
     """
-    codes = list(np.ascontiguousarray(panel.answers.T))
-    scores = list(codes)
-    for numbers, (centre, scale, cuts) in zip(panel.numbers.T, coding.numeric, strict=True):
-        codes.append(np.where(np.isnan(numbers), MISSING, cuts.searchsorted(numbers)))
-        scores.append((numbers - centre) / scale)
-    items = list(map(_Answers, panel.item_names, coding.levels, coding.scored, codes, scores))
+    model, panel, typical = model.with_answers(panel), panel.uncoded(), coding.typical
+    pairs = [(codes, codes) for codes in np.ascontiguousarray(panel.answers.T)]
+    pairs += [_banded(n, *own) for n, own in zip(panel.numbers.T, coding.numeric, strict=True)]
+    described = zip(panel.item_names, coding.levels, coding.scored, pairs, strict=True)
+    items = [_Answers(name, levels, scored, *own) for name, levels, scored, own in described]
     paired = [items[at] for at in evenly(min(len(items), MOST_PAIRED), len(items))]
-    found = [*_margins(panel, items), *_pairs(model.with_answers(panel), paired, coding.typical)]
+    found, weights = list(_margins(panel, items)), np.ones((1, 1, 1))
+    if typical:
+        weights = state_probabilities(model, take_draws(typical, None))[model.histories.of_row].T
+        profiles = list(_profiles(model, typical))
+        found += _shapes(panel, profiles, weights)
+    found += _pairs(paired, coding.covariates, weights)
     found += _lags(paired, panel.n_waves)
-    if coding.typical:
+    if typical and model.states > 1:
         answered = np.any([item.given for item in paired], axis=0)
-        found += _memory(_apparent_states(model, panel, coding.typical), answered.T)
+        found += _memory(_apparent_states(model, panel, profiles), answered.T)
     return found
+
+
+type Profile = tuple[np.ndarray, np.ndarray]
+"""An item's part of its family's `profile`, (slot, level, state), and the slots (person, wave)."""
+
+
+def _profiles(model: LTA, typical: Values) -> Iterator[Profile]:
+    for block in model.blocks.emissions:
+        slot = block.slot(model.design.group[:, None], np.arange(model.panel.n_waves))
+        profile, owners = block.profile(typical).mT, np.array(block.profile_rows)[:, 0]
+        yield from ((profile[:, owners == item], slot) for item in block.items)
+
+
+def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray) -> Iterator[Statistic]:
+    """Whether the answers within the states have their family's shape, where it imposes one.
+
+    The states could hide a wrong shape from the margins. `weights` is (state, wave, person).
+    """
+    weights, numbers, given = weights.T, panel.numbers, panel.given
+    for at, (name, (profile, slot)) in enumerate(zip(panel.item_names, profiles, strict=True)):
+        if not (total := int((who := given[..., at]).sum())):
+            continue
+        label, people = ("margins", name, "all"), int(who.any(axis=1).sum())
+        if (number := at - len(panel.items)) >= 0:
+            mean, sd = profile[slot[who]].swapaxes(0, 1)
+            z = (numbers[who, number, None] - mean) / np.where(sd > 0, sd, np.inf)
+            spread = np.sqrt(np.vdot(weights[who], z**2) / total)
+            yield Statistic((*label, SPREAD), spread, 1 / total, people)
+        elif panel.items[at].ordinal:
+            counts = np.zeros(profile.shape)
+            np.add.at(counts, (slot[who], panel.answers[who, at]), weights[who])
+            expected = counts.sum(axis=1, keepdims=True) * profile + 1e-300
+            deviance = 2 * xlogy(counts, counts / expected).sum()
+            yield Statistic((*label, MISFIT), np.sqrt(max(deviance, 0) / total), 1 / total, people)
 
 
 def _margins(panel: Panel, items: list[_Answers]) -> Iterator[Statistic]:
@@ -133,17 +195,16 @@ def _margins(panel: Panel, items: list[_Answers]) -> Iterator[Statistic]:
                 yield Statistic(("margins", item.name, when, what), *value, people)
 
 
-def _pairs(model: LTA, items: list[_Answers], typical: Values) -> Iterator[Statistic]:
+def _pairs(
+    items: list[_Answers], covariates: list[_Answers], weights: np.ndarray
+) -> Iterator[Statistic]:
     """Each pair of items within a wave: over all people, and then among those in one state.
 
-    There the model has them independent. Most of a pair's plain association comes from the states,
-    and would drown a departure. People count towards each state by their probability of it.
+    Most of a pair's plain association comes from the states, and would drown a departure. People
+    count towards each state by their `weights`. So they do for each item beside each covariate.
     """
-    if len(items) < 2:
+    if len(everything := items + covariates) < 2:
         return
-    weights = np.ones((1, 1))
-    if typical:
-        weights = state_probabilities(model, take_draws(typical, None))[model.histories.of_row].T
     roots = np.sqrt(weights).reshape(len(weights), -1)
 
     def products(parts: list[np.ndarray]) -> dict[tuple[int, int], np.ndarray]:
@@ -153,12 +214,18 @@ def _pairs(model: LTA, items: list[_Answers], typical: Values) -> Iterator[Stati
         blocks = [np.split(own, edges[:-1], axis=2) for own in np.split(sums, edges[:-1], axis=1)]
         return {(a, b): blocks[a][b] for a, b in combinations(range(len(parts)), 2)}
 
-    moments = products([item.powers for item in items])
-    tables = products([np.arange(len(item.levels))[:, None, None] == item.codes for item in items])
-    for by_state in (False, True) if typical else (False,):
-        for (a, b), (one, other) in zip(moments, combinations(items, 2), strict=True):
+    moments = products([own.powers for own in everything])
+    tables = products(
+        [np.arange(len(own.levels))[:, None, None] == own.codes for own in everything]
+    )
+    among = list(combinations(range(len(items)), 2))
+    across = list(product(range(len(items)), range(len(items), len(everything))))
+    checks = [("pairs", False, among), ("pairs", True, among * (len(weights) > 1))]
+    for check, by_state, pairs in [*checks, ("covariates", True, across)]:
+        for a, b in pairs:
+            one, other = everything[a], everything[b]
             own, table = (s[a, b] if by_state else s[a, b].sum(0)[None] for s in (moments, tables))
-            label, both = ("pairs", f"{one.name} & {other.name}", "all"), one.given & other.given
+            label, both = (check, f"{one.name} & {other.name}", "all"), one.given & other.given
             yield from _dependence(label, both, one.scored and other.scored, own, table, by_state)
 
 
@@ -216,17 +283,18 @@ def _association(table: np.ndarray) -> float:
     return float(np.sqrt(-np.expm1(-2 * max(information, 0))))
 
 
-def _apparent_states(model: LTA, panel: Panel, typical: Values) -> np.ndarray:
+def _apparent_states(model: LTA, panel: Panel, profiles: list[Profile]) -> np.ndarray:
     """The state under which each wave's answers, taken alone, are likeliest: (person, wave)."""
-    profile = np.hstack([block.profile(typical).mean(axis=0) for block in model.blocks.emissions])
     fit, numbers = np.zeros((*panel.answers.shape[:2], model.states)), panel.numbers
-    for item, part in enumerate(panel.response_slices):
-        logs = np.log(np.maximum(profile[:, part].T, 1e-300))
-        fit += np.vstack([logs, np.zeros(fit.shape[2])]).take(panel.answers[:, :, item], axis=0)
-    moments = profile.T[len(panel.responses) :].reshape(-1, 2, model.states)
-    for item, (mean, sd) in enumerate(moments):
-        fit -= np.nan_to_num(((numbers[:, :, item, None] - mean) / sd) ** 2 / 2 + np.log(sd))
-    return fit.argmax(axis=2)
+    for at, (profile, slot) in enumerate(profiles):
+        if (number := at - len(panel.items)) < 0:
+            logs = np.pad(np.log(np.maximum(profile, 1e-300)), [(0, 0), (0, 1), (0, 0)])
+            fit += logs[slot, panel.answers[:, :, at]]
+        else:
+            mean, sd = np.moveaxis(profile[slot], 2, 0)
+            sd = np.maximum(sd, 1e-100)  # a state that gives no number has no spread
+            fit -= np.nan_to_num(((numbers[:, :, number, None] - mean) / sd) ** 2 / 2 + np.log(sd))
+    return np.where(model.exists, fit, -np.inf).argmax(axis=2)
 
 
 def _memory(state: np.ndarray, answered: np.ndarray) -> Iterator[Statistic]:
@@ -240,7 +308,7 @@ def _memory(state: np.ndarray, answered: np.ndarray) -> Iterator[Statistic]:
     before, last, now = state[:, :-2][whole], state[:, 1:-1][whole], state[:, 2:][whole]
     size = state.max() + 1
     table = np.bincount((last * size + before) * size + now, minlength=size**3)
-    label, people = ("waves", "apparent state", "three waves"), whole.any(axis=1).sum()
+    label, people = ("waves", APPARENT, "three waves"), whole.any(axis=1).sum()
     memory = _association(table.reshape(size, size, size))
     yield Statistic((*label, "association given the middle"), memory, 1 / total, people)
     stayed, stays = (

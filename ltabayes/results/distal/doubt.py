@@ -5,7 +5,7 @@ import pandas as pd
 
 from ltabayes.optimize.maximum import MaximumLikelihood, maximise
 from ltabayes.results.distal.cells import Unmixing
-from ltabayes.results.tables.common import Fit, intervals
+from ltabayes.results.tables.common import REAL, Fit, intervals
 from ltabayes.spec.model import LTA
 
 FEWEST_EFFECTIVE = 20
@@ -17,7 +17,6 @@ REASONS = {
     TOO_FEW: f"are worth fewer than {FEWEST_EFFECTIVE} people whose state is known",
     ALIKE: "cannot tell it well enough from the others",
 }
-REAL = (-np.inf, np.inf)
 
 
 def reasons_against(
@@ -44,6 +43,8 @@ def _may_be_noise(fit: MaximumLikelihood, model: LTA) -> bool:
     From mere noise, the maximum often takes one item to tell the state without error.
     """
     measured = (v for block in model.blocks.emissions for v in block.variables.values())
+    if model.panel.codes:  # such a state is beyond doubt
+        return False
     if not any((fit.standard_errors[v.name].to_numpy() == 0)[v.free].any() for v in measured):
         return False
     one = LTA(model.panel, 1, count_family=model.count_family)

@@ -14,6 +14,7 @@ from ltabayes.results.tables.common import ONE_WAVE
 from ltabayes.results.tables.effects import level_of
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
+from ltabayes.spec.options import CHAIN
 
 METHODS = {
     "bch": "BCH weights",
@@ -137,14 +138,17 @@ def pose(
     shares = weight * own.frequency
     z = (z - shares @ z) / np.sqrt(shares @ (z - shares @ z) ** 2)
     levels = tuple(variable.levels[code] for code in codes)
+    direct = [str(model.group)] * (model.measurement == "by_group")
+    direct += [
+        n for block in model.formulas if block not in CHAIN for n in model.terms(block).names
+    ]
+    direct = [own for own in dict.fromkeys(direct) if own not in adjust]
     remarks = {
         "The intervals take the states' model to be known.": first_step == "known",
         "The outcome is taken to be unrelated to the trait, given the state.": (
             model.random_intercept
         ),
-        f"The groups answer differently, so adjust for {model.group} if it predicts the outcome.": (
-            model.measurement == "by_group" and model.group not in adjust
-        ),
+        f"Answers also depend on {', '.join(direct)}, so consider adjusting.": direct,
     }
     notes.insert(0, f"The error of classification is corrected by {METHODS[method]}.")
     notes += filter(remarks.get, remarks)

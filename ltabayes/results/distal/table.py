@@ -9,9 +9,9 @@ from scipy.special import fdtrc, stdtr
 
 from ltabayes.optimize.information import STEP
 from ltabayes.optimize.maximum import MaximumLikelihood
-from ltabayes.results.distal.doubt import REAL, REASONS
+from ltabayes.results.distal.doubt import REASONS
 from ltabayes.results.distal.question import Question
-from ltabayes.results.tables.common import Fit, finish, index_along, intervals
+from ltabayes.results.tables.common import REAL, Fit, finish, index_along, intervals
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,7 +51,8 @@ class Analysis:
     def possible(self) -> np.ndarray:
         """Which of all cells the model allows."""
         model = self.question.model
-        return model.allowed.ravel() if self.question.is_move else np.full(model.states, True)
+        first, *second = model.exists[self.question.waves]
+        return (model.allowed & np.outer(first, second)).ravel() if second else first
 
     def means(self, prob: float = 0.95) -> pd.DataFrame:
         """A row for each cell that is possible, and each level."""

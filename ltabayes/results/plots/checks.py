@@ -13,6 +13,7 @@ from matplotlib.ticker import StrMethodFormatter
 from ltabayes.data.errors import InputError
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.checks.predictive import predictive_check
+from ltabayes.results.checks.remedies import remedies_in
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import (
     ALARM,
@@ -30,6 +31,7 @@ from ltabayes.results.tables.sharing import shown
 CHECKS = {
     "margins": "Answers at each wave",
     "pairs": "Item pairs within a wave",
+    "covariates": "Answers by covariate",
     "waves": "Answers across waves",
 }
 GAPS = {"bic": "BIC above the best", "elpd_diff": "LOO elpd below the best"}
@@ -141,11 +143,11 @@ def plot_checks(checks: Fit | pd.DataFrame, *, ax: Where = None) -> Figure:
         "About 1 statistic in 20 falls outside the band by chance. A diamond is flagged even "
         "after correcting for their number."
     )
-    return page.finish("Predictive checks", table.attrs, [note])
+    return page.finish("Predictive checks", table.attrs, [note, *remedies_in(table)])
 
 
 def _statistic(kind: str, item: str, wave: str, statistic: str) -> str:
-    when = {"margins": f", wave {wave}", "pairs": ""}.get(kind, f", {wave}")
+    when = "" if wave == "all" else f", {'wave ' * (kind == 'margins')}{wave}"
     return folded(f"{item}{when}: {statistic}", 48)
 
 

@@ -108,6 +108,14 @@ def facets(table: pd.DataFrame, *dims: str) -> tuple[dict[Any, pd.DataFrame], li
     return keyed, [note] * (len(drawn) < len(parts))
 
 
+def filled(table: pd.DataFrame, **labels: Sequence[Any]) -> np.ndarray:
+    """Estimates and their intervals' ends as (*labels, 3), with NaN where a row is absent."""
+    rows = table.reset_index().set_index(list(labels))[["mean", "lower", "upper"]]
+    whole = pd.MultiIndex.from_product(list(labels.values()))
+    rows = rows.reindex(whole if len(labels) > 1 else whole.get_level_values(0))
+    return rows.replace([-np.inf, np.inf], np.nan).to_numpy().reshape(*whole.levshape, 3)
+
+
 def wave_ticks(axis: Axis, waves: Sequence[Any], room: float = 5.0) -> None:
     """Label as many waves as fit into `room` inches."""
     labels = [folded(wave, 14) for wave in waves]

@@ -16,8 +16,14 @@ from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
 from ltabayes.data.values import counted
 from ltabayes.results.plots import drawing
-from ltabayes.results.plots.drawing import FAINT, MOST_PANELS, Where, folded, labels_along
-from ltabayes.results.plots.profiles import Answer, answer_label, answers_to_draw, drawable
+from ltabayes.results.plots.drawing import FAINT, MOST_PANELS, Where, folded
+from ltabayes.results.plots.profiles import (
+    Answer,
+    answer_label,
+    answers_to_draw,
+    drawable,
+    states_in,
+)
 from ltabayes.results.tables.common import (
     AGAINST_ORDER,
     BOUNDARY,
@@ -28,6 +34,7 @@ from ltabayes.results.tables.common import (
 )
 from ltabayes.results.tables.parameters import profiles
 from ltabayes.results.tables.trends import prevalence
+from ltabayes.spec.describe import states_of
 
 LONGEST = 50
 """The letters of a slanted label."""
@@ -105,7 +112,7 @@ def plot_profile_lines(
 
 def _titled(fits: Any) -> list[tuple[str, Fit]]:
     if isinstance(fits, list | tuple):
-        titled = [(counted(described(fit).states, "state"), fit) for fit in fits]
+        titled = [(states_of(described(fit)), fit) for fit in fits]
     elif isinstance(fits, Mapping) and not isinstance(fits, xr.DataTree):
         titled = [(counted(k, "state") if isinstance(k, int) else str(k), fits[k]) for k in fits]
     else:
@@ -117,7 +124,7 @@ def _titled(fits: Any) -> list[tuple[str, Fit]]:
 
 def _panels(title: str, fit: Fit, table: pd.DataFrame) -> tuple[list[_Lines], list[str]]:
     """A fit's panels, and notes on them."""
-    panel, states = described(fit).panel, labels_along(table, "state")
+    panel = described(fit).panel
     parts, notes = drawing.facets(table, "wave", "group")
     answers, cut = answers_to_draw(panel, table)
     shares = prevalence(fit, by_group="group" in table.index.names)["mean"]
@@ -135,14 +142,17 @@ def _panels(title: str, fit: Fit, table: pd.DataFrame) -> tuple[list[_Lines], li
     found = []
     for key, part in parts.items():
         own = shares.xs(key[0][1], level=key[0][0]) if key else shares
-        names = [_name(state, own.to_numpy()[at :: len(states)]) for at, state in enumerate(states)]
+        names = [
+            _name(s, own[own.index.get_level_values("state") == s].to_numpy())
+            for s in states_in(part)
+        ]
         heading = ", ".join(filter(None, [title, *(part_label(*pair) for pair in key)]))
         for scale, chosen in kinds.items():
             if not chosen:
                 continue
-            points = np.stack([_points(part, *answer) for answer in chosen], axis=1)
+            points = np.stack([drawable(part, *answer) for answer in chosen], axis=1)
             if chosen is numeric and len(numeric) > 1:
-                points = _standardised(points, panel, [item for item, _ in numeric])
+                points = _standardised(points, panel.uncoded(), [item for item, _ in numeric])
             labels = [answer_label(panel, i, None if hidden else level) for i, level in chosen]
             found.append(_Lines(folded(heading, 36), scale, chosen, labels, names, points))
     return found, notes + cut
@@ -153,10 +163,6 @@ def _name(state: object, shares: np.ndarray) -> str:
     ends = shares[[0, -1]][: len(shares)]
     sizes = " \N{RIGHTWARDS ARROW} ".join(f"{share:.0%}" for share in ends)
     return folded(state_label(state), 26) + ("" if np.isnan(ends).any() else f" ({sizes})")
-
-
-def _points(part: pd.DataFrame, item: str, level: str | None) -> np.ndarray:
-    return drawable(part.xs((item, "mean" if level is None else level), level=("item", "level")))
 
 
 def _standardised(points: np.ndarray, panel: Panel, items: list[str]) -> np.ndarray:

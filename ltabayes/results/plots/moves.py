@@ -11,7 +11,7 @@ from matplotlib.patches import Circle, FancyArrowPatch, Rectangle
 
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import Where, folded, ink_on, state_colours
-from ltabayes.results.tables.common import Fit, described, state_label
+from ltabayes.results.tables.common import Fit, described, needs_lasting, state_label
 from ltabayes.results.tables.effects import At
 from ltabayes.results.tables.margins import transitions
 from ltabayes.results.tables.sharing import shown
@@ -28,7 +28,7 @@ NODE = 0.36
 def plot_transitions(
     fit: Fit, at: At = None, *, prob: float | None = 0.95, ax: Where = None
 ) -> Figure:
-    """The transition matrix as an annotated heatmap, with a panel for each group and move.
+    """The transition matrix as an annotated heatmap, with a panel for each matrix of the model.
 
     Parameters
     ----------
@@ -54,8 +54,11 @@ def plot_transitions(
     page = drawing.canvas(ax, len(parts), size)
     for panel, part in zip(page.axes, parts.values(), strict=True):
         _heatmap(panel, part, model.allowed, has_intervals=prob is not None)
-        panel.set_xticks(range(model.states), [folded(name, 11, 3) for name in names])
-        panel.set_yticks(range(model.states), rows)
+        origins, destinations = _shape(part)
+        panel.set_xticks(
+            range(destinations), [folded(name, 11, 3) for name in names[:destinations]]
+        )
+        panel.set_yticks(range(origins), rows[:origins])
         panel.tick_params("x", labelrotation=90 * (model.states > MOST_ANNOTATED))
     notes += [f"{table.attrs['intervals']}."] * (prob is not None)
     notes += ["Hatched moves are forbidden."] * (not model.allowed.all())
@@ -69,18 +72,23 @@ def _matrices(table: pd.DataFrame, model: LTA) -> tuple[dict[Any, pd.DataFrame],
     """
     whose = [table.attrs["description"]] if model.remarks(model.blocks.chain[1].tau.name) else []
     outer = list(table.index.names[:-2])
-    for name in set(outer) - {"group", "move"}:
+    for name in set(outer) - set(model.blocks.chain[1].tau.dims):
         table = table.rename({v: f"{name} = {v}" for v in table.index.unique(name)}, level=name)
     parts, notes = drawing.facets(table, *outer)
     return parts, whose + notes
 
 
+def _shape(matrix: pd.DataFrame) -> tuple[int, int]:
+    origins = len(drawing.labels_along(matrix, "from_state"))
+    return origins, len(matrix) // origins
+
+
 def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray, has_intervals: bool) -> None:
-    states = len(allowed)
-    cells = table[["mean", "lower", "upper"]].to_numpy().reshape(states, states, 3)
-    edges = np.arange(states + 1) - 0.5
-    ax.pcolormesh(edges, edges, cells[..., 0], cmap=SHADES, vmin=0, vmax=1, ec="#DDDDDD", lw=0.5)
-    for origin, destination in np.ndindex(states, states):
+    states, (origins, destinations) = len(allowed), _shape(table)
+    cells = table[["mean", "lower", "upper"]].to_numpy().reshape(origins, destinations, 3)
+    edges = (np.arange(count + 1) - 0.5 for count in (destinations, origins))
+    ax.pcolormesh(*edges, cells[..., 0], cmap=SHADES, vmin=0, vmax=1, ec="#DDDDDD", lw=0.5)
+    for origin, destination in np.ndindex(origins, destinations):
         mean, lower, upper = cells[origin, destination]
         if not allowed[origin, destination]:
             corner = (destination - 0.5, origin - 0.5)
@@ -93,12 +101,13 @@ def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray, has_intervals: 
             if has_intervals:
                 ax.annotate(f"[{lower:.2f}, {upper:.2f}]", place, (0, -8), fontsize=7, **style)
     thickness = 0.012 * states + 0.03
-    for state, colour in enumerate(state_colours(states)):
+    for state, colour in enumerate(state_colours(states)[:origins]):
         ax.add_patch(Rectangle((-0.5, state - 0.48), -thickness, 0.96, fc=colour, lw=0))
-        ax.add_patch(
-            Rectangle((state - 0.48, states - 0.5), 0.96, thickness / 0.75, fc=colour, lw=0)
-        )
-    ax.set(xlim=(-0.5 - thickness, states - 0.5), ylim=(states - 0.5 + thickness / 0.75, -0.5))
+    for state, colour in enumerate(state_colours(states)[:destinations]):
+        corner = state - 0.48, origins - 0.5
+        ax.add_patch(Rectangle(corner, 0.96, thickness / 0.75, fc=colour, lw=0))
+    ax.set_xlim(-0.5 - thickness, destinations - 0.5)
+    ax.set_ylim(origins - 0.5 + thickness / 0.75, -0.5)
     ax.set(xlabel="To", ylabel="From")
     drawing.plain_frame(ax)
 
@@ -120,6 +129,7 @@ def plot_diagram(
     """
     if least not in (None, 0):
         check_probability("least", least)
+    needs_lasting(described(fit), "a diagram of who stays. Use plot_flows or plot_transitions")
     table, title = transitions(fit, at), "Who stays and who moves"
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)

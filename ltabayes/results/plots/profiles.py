@@ -34,7 +34,7 @@ def plot_profiles(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figure:
     parts, notes = drawing.facets(table, "wave", "group")
     rows, cut = answers_to_draw(panel, table)
     labels, notes = [folded(answer_label(panel, *row), 34) for row in rows], notes + cut
-    names = [folded(state_label(state), 15, 3) for state in drawing.labels_along(table, "state")]
+    names = [folded(state_label(state), 15, 3) for state in states_in(table)]
     # A gap sets off the rows of an item with several levels.
     items = [item for item, _ in rows]
     apart = [a != b and items.count(a) + items.count(b) > 2 for a, b in pairwise(items)]
@@ -45,7 +45,8 @@ def plot_profiles(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figure:
         _profile_grid(axes, part, table, rows, places)
         drawing.plain_frame(axes)
         axes.set_yticks(places, labels)
-        axes.set_xticks(np.arange(len(names)) + TRACK / 2, names)
+        own = names[: len(states_in(part))]
+        axes.set_xticks(np.arange(len(own)) + TRACK / 2, own)
         axes.tick_params(labeltop=True, labelbottom=False)
         axes.set(xlim=(0, len(names)), ylim=(places[-1] + 0.6, -0.6))
     notes += [f"{table.attrs['intervals']}."] + ["Bars are probabilities."] * bool(panel.items)
@@ -71,31 +72,38 @@ def answer_label(panel: Panel, item: str, level: str | None) -> str:
     return panel.label(item) if level is None else f"{panel.label(item)}: {level}"
 
 
-def drawable(rows: pd.DataFrame) -> np.ndarray:
-    """Each estimate with its interval's ends, of which an infinite one is left out."""
-    return rows[["mean", "lower", "upper"]].replace([-np.inf, np.inf], np.nan).to_numpy()
+def drawable(part: pd.DataFrame, item: str, level: str | None) -> np.ndarray:
+    """Each state's estimate of an answer with its interval, (state, 3); NaN if it has none."""
+    rows = part.xs((item, "mean" if level is None else level), level=("item", "level"))
+    return drawing.filled(rows, state=states_in(part))
+
+
+def states_in(part: pd.DataFrame) -> list[Any]:
+    """The states of one wave's or group's profiles, with any before them that answer nothing."""
+    states = part.index.levels[part.index.names.index("state")].tolist()
+    return states[: 1 + max(map(states.index, drawing.labels_along(part, "state")))]
 
 
 def _profile_grid(
     ax: Axes, part: pd.DataFrame, whole: pd.DataFrame, rows: list[Any], places: np.ndarray
 ) -> None:
-    def across(table: pd.DataFrame, item: str, level: str) -> np.ndarray:
-        chosen = table.xs((item, level), level=("item", "level"))
-        return drawable(chosen).T
-
-    left = np.arange(len(drawing.labels_along(part, "state")))
+    states = states_in(part)
+    left = np.arange(len(states))
     colours = state_colours(len(left))
     style: dict[str, Any] = {"va": "bottom", "fontsize": 8, "in_layout": False}
     for (item, level), row in zip(rows, places, strict=True):
         y = row + BAR / 2  # under its number, which leaves room for both at any width
-        mean, lower, upper = estimates = across(part, item, "mean" if level is None else level)
-        ax.barh(y, TRACK, BAR, left, color="#F0F0F0", in_layout=False)
+        mean, lower, upper = estimates = drawable(part, item, level).T
+        has = np.isin(states, drawing.labels_along(part.xs(item, level="item"), "state"))
+        ax.barh(y, TRACK, BAR, left[has], color="#F0F0F0", in_layout=False)
         if level is None:
-            means, spreads = across(whole, item, "mean"), across(whole, item, "sd")[0]
+            own = whole.xs(item, level="item").replace([-np.inf, np.inf], np.nan)
+            means = own.xs("mean", level="level")[["mean", "lower", "upper"]].to_numpy().T
+            spreads = own.xs("sd", level="level")["mean"].to_numpy()
             low, high = np.nanmin(means - spreads), np.nanmax(means + spreads)
             decimals = max(2 - int(np.floor(np.log10(high - low))), 0)
             centre, lower, upper = (estimates - low) / (high - low)
-            band = TRACK * across(part, item, "sd")[0] / (high - low)
+            band = TRACK * drawable(part, item, "sd")[:, 0] / (high - low)
             ax.barh(y, 2 * band, BAR, left + TRACK * centre - band, color=colours, alpha=0.6)
             ax.plot(left + TRACK * centre, np.full(len(left), y), "o", color=INK, markersize=3)
         else:
@@ -103,7 +111,7 @@ def _profile_grid(
             ax.barh(y, TRACK * mean, BAR, left, color=colours, in_layout=False)
         ends = left + TRACK * lower, left + TRACK * upper
         ax.hlines(np.full(len(left), y), *ends, color="black", lw=1)
-        for x, value in zip(left.tolist(), mean, strict=True):
+        for x, value in zip(left[has].tolist(), mean[has], strict=True):
             if np.isnan(value):
                 ax.text(x, row, WITHHELD, color=MUTED, **style)
             else:

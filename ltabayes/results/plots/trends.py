@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, Where, folded, labels_along, state_colours
-from ltabayes.results.tables.common import Fit, described, state_label
+from ltabayes.results.tables.common import Fit, described, is_lasting, state_label
 from ltabayes.results.tables.trends import flows, prevalence
 
 MOST_MARKED = 12
@@ -27,26 +27,29 @@ def plot_prevalence(
     parts, notes = drawing.facets(table, "group")
     waves, states = labels_along(table, "wave"), labels_along(table, "state")
     names = [folded(state_label(state), 22) for state in states]
+    is_apart = len(waves) == 1 or not is_lasting(described(fit))  # so no line joins the waves
     width = 5.5 if len(parts) == 1 else 4.0
     page = drawing.canvas(ax, len(parts), (width, 3.4), drawing.inches(names) + 0.7)
     for panel, part in zip(page.axes, parts.values(), strict=True):
-        shares = part[["mean", "lower", "upper"]].to_numpy().reshape(len(waves), len(states), 3)
+        shares = drawing.filled(part, wave=waves, state=states)
         lines = []
         for state, (mean, lower, upper) in enumerate(shares.transpose(1, 2, 0)):
             style = drawing.state_style(state, len(states))
             places = np.arange(len(waves), dtype=float)
-            if len(waves) == 1:
+            if is_apart:
+                style["linestyle"] = ""
                 places += 0.6 * ((state + 0.5) / len(states) - 0.5)
                 panel.vlines(places, lower, upper, color=style["color"], lw=2)
-            panel.fill_between(places, lower, upper, color=style["color"], alpha=0.18, lw=0)
+            else:
+                panel.fill_between(places, lower, upper, color=style["color"], alpha=0.18, lw=0)
             every = max(len(waves) // 8, 1) if len(waves) > MOST_MARKED else 1
             lines += panel.plot(places, mean, **style, lw=1.8, markersize=5, markevery=every)
         drawing.plain_frame(panel, "bottom")
         drawing.wave_ticks(panel.xaxis, waves, width - 0.8)
         panel.set(xlabel="Wave", ylabel="Share of people")
         panel.set_ylim(0, min(1.1 * table["upper"].max(), 1.02))
-        if len(waves) == 1:
-            panel.set_xlim(-0.5, 0.5)
+        if is_apart:
+            panel.set_xlim(-0.5, len(waves) - 0.5)
         panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         panel.grid(axis="y", color=FAINT)
@@ -64,12 +67,16 @@ def plot_flows(fit: Fit, *, by_group: bool = False, ax: Where = None) -> Figure:
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
     parts, notes = drawing.facets(table, "group")
-    waves = described(fit).panel.waves[: MOST_FLOWS + 1]
-    names = [folded(state_label(state), 22) for state in labels_along(table, "from_state")]
+    model = described(fit)
+    waves, states = model.panel.waves[: MOST_FLOWS + 1], model.coords["state"]
+    names = [folded(state_label(state), 22) for state in states]
     width = float(np.clip(1.3 * len(waves) + 1, 4.5, 10))
     page = drawing.canvas(ax, len(parts), (width, 4.0), drawing.inches(names) + 0.7)
     for panel, part in zip(page.axes, parts.values(), strict=True):
-        _alluvial(panel, part["mean"].to_numpy().reshape(-1, len(names), len(names))[:MOST_FLOWS])
+        moves = model.coords["move"][:MOST_FLOWS]
+        flow = drawing.filled(part, move=moves, from_state=states, to_state=states)[..., 0]
+        flow = np.where(np.isnan(flow).all(axis=(1, 2), keepdims=True), flow, np.nan_to_num(flow))
+        _alluvial(panel, flow, is_lasting(model))
         drawing.plain_frame(panel)
         drawing.wave_ticks(panel.xaxis, waves, width)
         panel.set(xlabel="Wave", yticks=[])
@@ -80,7 +87,7 @@ def plot_flows(fit: Fit, *, by_group: bool = False, ax: Where = None) -> Figure:
     return page.finish(title, table.attrs, notes, parts)
 
 
-def _alluvial(ax: Axes, flow: np.ndarray) -> None:
+def _alluvial(ax: Axes, flow: np.ndarray, lasting: bool) -> None:
     """Draw shares (move, from_state, to_state), with the first state on top. NaN is a gap."""
     moves, states = flow.shape[:2]
     nothing = np.full((1, states), np.nan)
@@ -95,7 +102,7 @@ def _alluvial(ax: Axes, flow: np.ndarray) -> None:
     ease = along**2 * (3 - 2 * along)
     # Those who stay are drawn first and paler, so that the moves stand out.
     for staying, alpha in ((True, 0.28), (False, 0.6)):
-        chosen = (flow > 1e-4) & (np.eye(states, dtype=bool) == staying)
+        chosen = (flow > 1e-4) & ((np.eye(states, dtype=bool) & lasting) == staying)
         move, origin, _ = np.nonzero(chosen)
         x = move[:, None] + half + (1 - 2 * half) * along
         y = leaves[chosen][:, None] + (arrives - leaves)[chosen][:, None] * ease

@@ -20,11 +20,13 @@ from ltabayes.data.limits import FEWEST
 from ltabayes.data.values import counted, listed
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.checks.predictive import predictive_check
+from ltabayes.results.checks.remedies import remedies_in
 from ltabayes.results.plots.checks import CHECKS, plot_checks, plot_selection
 from ltabayes.results.plots.drawing import offscreen
 from ltabayes.results.plots.effects import plot_effects
 from ltabayes.results.plots.lines import plot_profile_lines
 from ltabayes.results.plots.moves import plot_diagram, plot_transitions
+from ltabayes.results.plots.parameters import plot_estimates, plot_item_effects
 from ltabayes.results.plots.profiles import plot_profiles
 from ltabayes.results.plots.trends import plot_flows, plot_prevalence
 from ltabayes.results.report.choices import Tests, preferences, verdicts
@@ -35,17 +37,18 @@ from ltabayes.results.report.manuscript import ForPrint
 from ltabayes.results.report.outcomes import DIFFERENCES, MEANS, Distal, outcome_methods
 from ltabayes.results.report.privacy import SmallCells
 from ltabayes.results.report.sections import (
+    MEASUREMENT,
     columns_of,
     key_of,
 )
 from ltabayes.results.report.sentences import findings, methods
-from ltabayes.results.tables.common import Results, described
-from ltabayes.results.tables.parameters import summary
+from ltabayes.results.tables.common import Results, described, is_lasting
+from ltabayes.results.tables.parameters import captioned, summary
 from ltabayes.results.tables.sharing import WITHHELD, shown
 from ltabayes.results.tables.trends import flows
 from ltabayes.sampling.storage import check_destination, writing
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.describe import phrases
+from ltabayes.spec.describe import phrases, states_of
 
 MOST_ROWS = 300
 PIXELS = 100
@@ -140,10 +143,10 @@ def _tables(found: Contents) -> dict[str, pd.DataFrame]:
     fit, tables = found.fit, {key: part.table for key, part in found.parts.items()}
     if contrasts := [tables.pop(key) for key in list(tables) if key.startswith("contrast")]:
         tables["contrasts"] = _stacked(contrasts)
-    for name in (MEANS, DIFFERENCES):
+    for name in (MEASUREMENT, MEANS, DIFFERENCES):
         own = [tables.pop(key) for key in list(tables) if key.startswith(f"{name} ")]
-        if outcomes := [table for table in own if len(shown(table))]:
-            tables[name] = _stacked(outcomes)
+        if filled := [table for table in own if len(shown(table))]:
+            tables[name] = _stacked(filled)
     tables["parameters"] = summary(fit)
     if not found.rule.model.panel.survey:
         tables["checks"] = predictive_check(fit)
@@ -160,6 +163,8 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     labels = [t.index.to_frame().astype(object).assign(of=t.attrs["description"]) for t in tables]
     index = pd.concat(labels, ignore_index=True).set_index("of")
     whole = pd.concat(tables, ignore_index=True)
+    if WITHHELD in whole:  # only some of the tables may have the column
+        whole[WITHHELD] = whole[WITHHELD].eq(True)
     whole.index = index.set_index(list(index), append=True).index
     whole.attrs = tables[0].attrs
     return whole
@@ -175,11 +180,15 @@ def _figures(found: Contents, tables: dict[str, pd.DataFrame]) -> dict[str, Figu
         "prevalence": ("prevalence", lambda: plot_prevalence(fit)),
         "flows": ("flows", lambda: plot_flows(fit, by_group=WITHHELD in tables["transitions"])),
         "effects": ("effects", lambda: plot_effects(fit)),
+        MEASUREMENT: (MEASUREMENT, lambda: plot_estimates(fit, *captioned(rule.model))),
+        "item_effects": ("item_effects", lambda: plot_item_effects(fit)),
         "checks": ("checks", lambda: plot_checks(tables["checks"])),
         "enumeration": ("enumeration", lambda: plot_selection(tables["enumeration"])),
     }
     if any(map(rule.hides_margins, rule.model.panel.numeric)):
         del plots["lines"]  # whose scale is made of the sample's means and spreads
+    if not is_lasting(rule.model):
+        del plots["diagram"]
     tables_shown = {key for key, table in tables.items() if len(shown(table))}
     return {key: plot() for key, (table, plot) in plots.items() if table in tables_shown}
 
@@ -196,6 +205,7 @@ def _page(
     return _template().render(
         **vars(found),
         model=model,
+        states=states_of(model),
         maximum=maximum,
         warning=fit.attrs["warning"],
         findings=findings(fit, rule),
@@ -209,7 +219,7 @@ def _page(
         methods=methods(
             found.fits,
             rule.priors(),
-            comparison and comparison.verdict,
+            comparison.verdict if comparison else None,
             outcome_methods(found.parts.values(), not maximum),
         ),
     )
@@ -232,6 +242,7 @@ def _template() -> jinja2.Template:
         "columns": columns_of,
         "number": _number,
         "key": key_of,
+        "remedies": remedies_in,
     }
     environment.globals |= {"MOST_ROWS": MOST_ROWS, "CHECKS": CHECKS}
     return environment.from_string(files(__package__).joinpath(PAGE).read_text(encoding="utf-8"))

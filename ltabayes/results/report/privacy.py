@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,7 @@ def dominates_likelihood(panel: Panel, fewest: int = FEWEST) -> bool:
 
 def _dominated_item(panel: Panel, at: int, fewest: int) -> np.ndarray:
     """`_dominated` for a numeric item, less the waves that are withheld anyway for their size."""
-    values = panel.numbers[:, :, at]
+    values = panel.uncoded().numbers[:, :, at]
     is_shown = np.append(panel.frequency @ ~np.isnan(values) >= fewest, True)
     return _dominated(values, panel.frequency) & is_shown & (fewest > 1)
 
@@ -89,6 +89,17 @@ class _Disclosure:
     has_small_part: bool
 
 
+class _Entry(NamedTuple):
+    """What lies behind a label along the last axis of a family's variables.
+
+    `is_linked` says that the other states' numbers give a state's away, as they sum to 0.
+    """
+
+    items: tuple[str, ...]
+    covariate: str
+    is_linked: bool
+
+
 @dataclass(frozen=True, eq=False)
 class SmallCells:
     """The rule for one fit. `states` is P(state | answers), (row, wave, state).
@@ -107,16 +118,21 @@ class SmallCells:
             return labels["parameter"] in self._parameters
         if "check" in labels:
             reveals = labels["check"] == "margins" and self.hides_margins(labels["item"])
+            reveals |= labels["check"] == "covariates" and self.hides_contrasts
             return reveals or labels["respondents"] < self.fewest
+        if "item" in labels and "covariate" in labels:
+            effect = f"item {labels['item']}", "", labels["covariate"]
+            return effect in self._effects or self._withholds_item(labels["item"], labels)
         if "item" in labels:
-            item = self._items[labels["item"]]
-            people = item.people[self._at(labels, item.by), self._at(labels, "state")]
-            return item.is_hidden or people.sum() < self.fewest
+            return self._withholds_item(labels["item"], labels)
+        if (entry := self._entry(labels)) is not None:
+            return self._withholds_measure(entry, labels)
         if "covariate" in labels:
             return (labels["block"], labels.get("move", ""), labels["covariate"]) in self._effects
         if "assigned" in labels:
             assigned = self.states.argmax(axis=2) == self._at(labels, "assigned")
-            return self._count(assigned & self._present) < self.fewest
+            who = (assigned & self._present)[:, self._at(labels, "wave")]
+            return self._count(np.c_[who]) < self.fewest
         if labels.keys() & {"state", "to_state", "path"}:
             return self._withholds_chain(labels)
         if "mplus" in labels:
@@ -151,7 +167,7 @@ class SmallCells:
     def hides_profiles(self) -> bool:
         """Whether any part of the profiles, or of the scale of their figure, is withheld."""
         items = self._items.values()
-        return any(item.has_small_part or item.people.min() < self.fewest for item in items)
+        return any(item.has_small_part or self._has_few(item.people) for item in items)
 
     @property
     def hides_contrasts(self) -> bool:
@@ -171,15 +187,16 @@ class SmallCells:
         table = withhold(table, withheld, self.fewest)
         if TELLING & set(table.index.names):
             return table[~withheld].drop(columns=WITHHELD, errors="ignore")
-        return table.loc[[row.get("item") not in self.hidden_items for row in rows]]
+        named = ((e.items if (e := self._entry(row)) else [row.get("item")]) for row in rows)
+        return table.loc[np.array([self.hidden_items.isdisjoint(own) for own in named], bool)]
 
     def text(self, text: str) -> str:
         """A warning or an explanation, without the names of withheld parameters."""
         for label in self._parameters:
             text = text.replace(label, "a withheld parameter")
-        for (_, label), item in self._owners.items():  # a run may have its own states' names
-            if item in self.hidden_items:
-                text = text.replace(f", {label}]", f", {item}]")
+        for (_, label), entry in self._entries.items():  # a run may have its own states' names
+            for item in self.hidden_items.intersection(entry.items):
+                text = text.replace(f", {label}]", f", {item}]").replace(f"[{label}]", f"[{item}]")
         return text
 
     def notes(self) -> list[str]:
@@ -198,6 +215,11 @@ class SmallCells:
             for block, _, label in self._effects
             if label in numeric or model.terms(block).formula
         }
+        revealing |= {
+            label
+            for (_, label), entry in self._entries.items()
+            if revealing.intersection([*entry.items, entry.covariate])
+        }
         for name, variable in model.variables.items():
             if variable.dims and revealing.intersection(variable.coords[variable.dims[-1]]):
                 texts[name] = f"{type(variable.prior).__name__} (numbers withheld)"
@@ -208,7 +230,11 @@ class SmallCells:
         panel, hidden = self.model.panel, self.hidden_items
         for item in panel.items:
             levels = (" < " if item.ordered else ", ").join(item.levels)
-            yield item.name, "item", WITHHELD if item.name in hidden else levels
+            yield (
+                item.name,
+                "ordinal " * item.ordinal + "item",
+                WITHHELD if item.name in hidden else levels,
+            )
         for name in panel.numeric:
             yield name, "item", panel.kind_of(name) + f", {WITHHELD}" * (name in hidden)
         for name in self.model.predictors:
@@ -234,6 +260,11 @@ class SmallCells:
         return self.model.panel.given
 
     @cached_property
+    def _measured(self) -> np.ndarray:
+        """The same, less the numbers that are only codes."""
+        return self.model.panel.uncoded().given
+
+    @cached_property
     def _present(self) -> np.ndarray:
         """Who answered anything, (row, wave)."""
         return self._given.any(axis=2)
@@ -253,6 +284,10 @@ class SmallCells:
         """Whether some count is small. One that rounds to nobody has nothing to reveal."""
         return bool(((parts >= 0.5) & (parts < self.fewest)).any())
 
+    def _has_few(self, people: np.ndarray) -> bool:
+        """Whether some state has few people. One with none has no estimate."""
+        return bool(((people > 0) & (people < self.fewest)).any())
+
     @cached_property
     def _positions(self) -> dict[str, dict[Any, int]]:
         return {d: {x: n for n, x in enumerate(xs)} for d, xs in self.model.coords.items()}
@@ -269,20 +304,44 @@ class SmallCells:
         return {name: self._item(at) for at, name in enumerate(self.model.panel.item_names)}
 
     @cached_property
-    def _owners(self) -> dict[tuple[str, str], str]:
-        """The item of each (variable, last label) of the emission blocks."""
-        return {
-            (name, label): item
-            for block in self.model.blocks.emissions
-            for name, variable in block.variables.items()
-            for item, part in zip(block.items, block.columns, strict=True)
-            for label in np.ravel(variable.coords[variable.dims[-1]][part]).tolist()
-        }
+    def _entries(self) -> dict[tuple[str, str], _Entry]:
+        """By the last dimension of each of the families' variables, and its label."""
+        found = {}
+        for block in self.model.blocks.emissions:
+            for variable in block.variables.values():
+                dim, effects = variable.dims[-1], block.effects
+                terms = effects.terms if effects and variable is effects.beta else None
+                for at, items in enumerate(block.owners(variable)):
+                    entry = _Entry(items, terms[at][2] if terms else "", block.main.zero_sum)
+                    found[dim, variable.coords[dim][at]] = entry
+        return found
+
+    def _entry(self, labels: Mapping[Any, Any]) -> _Entry | None:
+        return next(filter(None, map(self._entries.get, labels.items())), None)
+
+    def _withholds_item(self, name: str, labels: Mapping[Any, Any]) -> bool:
+        item = self._items[name]
+        people = item.people[self._at(labels, item.by), self._at(labels, "state")]
+        return item.is_hidden or people.sum() < self.fewest
+
+    def _withholds_measure(self, entry: _Entry, labels: Mapping[Any, Any]) -> bool:
+        effect = {"covariate": entry.covariate} if entry.covariate else {}
+        if any(self.withholds({**labels, **effect, "item": name}) for name in entry.items):
+            return True
+        if entry.is_linked and any(self._has_small(self._items[n].people) for n in entry.items):
+            return True
+        if len(entry.items) == 1:
+            return False
+        both = self._measured[..., list(map(self.model.panel.item_names.index, entry.items))]
+        who = both.all(axis=2) * (
+            self.states[..., self._at(labels, "state")] if "state" in labels else 1
+        )
+        people = self._members @ np.c_[who[:, self._at(labels, "wave")]].max(axis=1)
+        return bool(people[self._at(labels, "group")].sum() < self.fewest)
 
     def _item(self, at: int) -> _Disclosure:
-        panel, given = self.model.panel, self._given[:, :, at]
-        varies = panel.item_names[at] in (self.model.varying_items or panel.item_names)
-        varies &= self.model.measurement != "invariant"
+        panel, given = self.model.panel, self._measured[:, :, at]
+        varies = self.model.varies(name := panel.item_names[at])
         by = self.model.measurement.removeprefix("by_") * varies
 
         def people(weights: np.ndarray) -> np.ndarray:
@@ -295,6 +354,8 @@ class SmallCells:
         parts, in_state = people(given[..., None])[:, 0], people(self.states)
         is_hidden = self._count(given) < self.fewest
         has_small_part = self._has_small(parts) or self._has_small(panel.frequency @ given)
+        # An estimate at the covariates' means, set beside the margins, gives an effect away.
+        has_small_part |= any(block == f"item {name}" for block, *_ in self._effects)
         if at >= len(panel.items):
             # An extreme value tells whose it is, and a state can form around it.
             dominated = _dominated_item(panel, at - len(panel.items), self.fewest)
@@ -352,28 +413,43 @@ class SmallCells:
     @cached_property
     def _effects(self) -> set[tuple[str, str, str]]:
         """The (block, move, covariate) of each withheld effect."""
-        columns, moves = self.model.blocks.scaling, enumerate(self.model.coords["move"])
-        behind = {("initial", ""): (self._behind["wave"][:, :1], slice(1))}
-        for at, move in moves if self._by_move else ():
-            behind["transition", move] = self._moved[:, [at]], slice(at + 1, at + 2)
-        if not self._by_move:
-            behind["transition", ""] = self._moved, slice(1, None)
-        found = {
-            (block, move, label)
-            for (block, move), (who, waves) in behind.items()
-            for covariate in map(self.model.panel.covariate, self.model.predictors)
-            for code, level in enumerate(covariate.levels or [""])
-            if (label := covariate.name + f"={level}" * bool(code)) in columns.get(block, ())
-            and self._is_lopsided(np.where(who, covariate.values[:, waves], np.nan), code)
-        }
-        # A formula's terms add up to each other's cells, so they are withheld together.
-        for (block, move), (who, waves) in behind.items():
-            if self.model.terms(block).formula is not None:
-                x = getattr(self.model.design, block)
-                x = x[:, None] if x.ndim == 2 else x[:, waves.start - 1 :][:, : who.shape[1]]
-                if any(own[:2] == (block, move) for own in found) or self._singles_out(x, who):
-                    found |= {(block, move, label) for label in columns[block]}
+        model, found = self.model, set[tuple[str, str, str]]()
+        for block, move, who, waves, x in self._sides():
+            columns = model.blocks.scaling.get(block, ())
+            lopsided = {
+                label
+                for covariate in map(model.panel.covariate, model.predictors)
+                for code, level in enumerate(covariate.levels or [""])
+                if (label := covariate.name + f"={level}" * bool(code)) in columns
+                and self._is_lopsided(np.where(who, covariate.values[:, waves], np.nan), code)
+            }
+            # A formula's terms add up to each other's cells, so they are withheld together.
+            if model.terms(block).formula is not None and (lopsided or self._singles_out(x, who)):
+                lopsided = set(columns)
+            found |= {(block, move, label) for label in lopsided}
         return found
+
+    def _sides(self) -> Iterator[tuple[str, str, np.ndarray, slice, np.ndarray]]:
+        """Each formula and move, who has effects of their own there, their waves and design."""
+        model, design, start = self.model, self.model.design, 0
+        yield "initial", "", self._behind["wave"][:, :1], slice(1), design.initial[:, None]
+        for at, move in enumerate(model.coords["move"]) if self._by_move else ():
+            x = design.transition[:, [at]]
+            yield "transition", move, self._moved[:, [at]], slice(at + 1, at + 2), x
+        if not self._by_move:
+            yield "transition", "", self._moved, slice(1, None), design.transition
+        for block in model.blocks.emissions:
+            for item in filter(lambda own: f"item {own}" in model.formulas, block.items):
+                end = start + len(model.blocks.scaling[f"item {item}"])
+                given = self._measured[:, :, model.panel.item_names.index(item)]
+                cell = block.slot(design.group[:, None], np.arange(model.panel.n_waves))
+                cell = cell * model.varies(item) * model.states
+                if block.effects and "state" in block.effects.beta.dims:
+                    cell = cell + self.states.argmax(axis=2)
+                for own in np.unique(cell[given]):
+                    who = given & (cell == own)
+                    yield f"item {item}", "", who, slice(None), design.items[..., start:end]
+                start = end
 
     def _singles_out(self, x: np.ndarray, who: np.ndarray) -> bool:
         """Whether a design (row, wave, column) lets some coefficients follow a few people.
@@ -412,12 +488,10 @@ class SmallCells:
         return set(compress(free_labels(variables), starmap(self._withholds_entry, entries)))
 
     def _withholds_entry(self, variable: Variable, index: np.ndarray) -> bool:
-        if not variable.dims:  # a share of all people, which only their moves reveal
+        if variable.dims in ((), ("component",)):  # shares of people, which only moves reveal
             return self._count(self._moved) < self.fewest
         labels = {dim: variable.coords[dim][i] for dim, i in zip(variable.dims, index, strict=True)}
         last = labels[variable.dims[-1]]
-        if (variable.name, last) in self._owners:
-            return self.withholds(labels | {"item": self._owners[variable.name, last]})
         for block, effects in effects_of(self.model).items():
             if variable is effects:
                 return self.withholds(labels | {"block": block, "covariate": last})

@@ -13,20 +13,23 @@ import pandas as pd
 from ltabayes.data.describe import rounded
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.report.privacy import SmallCells
-from ltabayes.results.tables.common import Fit, described, part_label, state_label
+from ltabayes.results.tables.common import Fit, described, is_lasting, part_label, state_label
 from ltabayes.results.tables.effects import contrast_of, odds_ratios
 from ltabayes.results.tables.entropy import DEFINITIONS, average_probabilities, entropy
 from ltabayes.results.tables.margins import initial_states, transitions
-from ltabayes.results.tables.parameters import estimates, profiles
+from ltabayes.results.tables.parameters import captioned, estimates, item_effects, profiles
 from ltabayes.results.tables.paths import common_paths
 from ltabayes.results.tables.sharing import WITHHELD, withhold
 from ltabayes.results.tables.trends import durations, prevalence
+from ltabayes.spec.blocks.base import moments
 
 type Matrix = dict[str, dict[str, str]]
 """Text by row and column."""
 type Place = tuple[str, str] | None
 """The row and column of an estimate, or None for one that is not shown."""
 
+MEASUREMENT = "measurement"
+"""How the keys of the items' own variables begin, and the name of their files."""
 LONGEST_PATH = 10
 ENTROPIES = {"mplus": "Everybody (Mplus)", "in_study": "While in the study"}
 
@@ -45,15 +48,23 @@ class Section:
 def sections(fit: Fit) -> dict[str, Section]:
     """The main tables that a fit's model calls for, under the names of their files."""
     model = described(fit)
+    first = model.blocks.initial.pi
     hidden = {(item.name, item.levels[0]) for item in model.panel.items if len(item.levels) == 2}
-    symbols = ", ".join(name for block in model.blocks.emissions for name in block.variables)
+    symbols = ", ".join(block.main.name for block in model.blocks.emissions)
 
     def answer(row: Any) -> Place:
         place = f"{model.panel.label(row.item)}: {row.level}", state_label(row.state)
         return None if (row.item, row.level) in hidden else place
 
     def start(row: Any) -> Place:
-        return getattr(row, "group", "everybody"), state_label(row.state)
+        whose = [part_label(*pair) for pair in zip(first.dims[:-1], row[1:], strict=False)]
+        return ", ".join(whose) or "everybody", state_label(row.state)
+
+    def effect(row: Any) -> Place:
+        level = f": {row.level}" * bool(row.level)
+        return f"{model.panel.label(row.item)}{level}, by {row.covariate} ({row.scale})", _whose(
+            row
+        )
 
     def move(row: Any) -> Place:
         return f"from {state_label(row.from_state)}", f"to {state_label(row.to_state)}"
@@ -63,14 +74,25 @@ def sections(fit: Fit) -> dict[str, Section]:
 
     found = {
         "profiles": _section(f"Answers ({symbols})", profiles(fit), answer, "wave", "group"),
-        "initial_states": _section("Initial states (pi)", initial_states(fit), start),
     }
-    if model.blocks.transition:
+    for name in captioned(model):
+        table, place = estimates(fit, name), partial(_entry, model.variables[name].dims[-1])
+        found[f"{MEASUREMENT} {name}"] = _section(
+            f"Items ({name})", table, place, "wave", "group", shares=False
+        )
+    if not (table := item_effects(fit)).empty:
+        found["item_effects"] = _section(
+            "Item effects", table, effect, "wave", "group", shares=False
+        )
+    found["initial_states"] = _section("Initial states (pi)", initial_states(fit), start)
+    if moves := model.blocks.transition:
         table = transitions(fit)
-        found["transitions"] = _section("Transitions (tau)", table, move, "group", "move")
+        found["transitions"] = _section("Transitions (tau)", table, move, *moves.tau.dims[:-2])
         found["prevalence"] = _section("Prevalence", prevalence(fit), share, "group")
     if not (ratios := odds_ratios(fit)).empty:
-        found["effects"] = _section("Effects" + _medians(fit), ratios, contrast_of)
+        found["effects"] = _section(
+            "Effects" + _medians(fit), ratios, partial(contrast_of, is_lasting(model))
+        )
     for mixture in model.blocks.mixtures:
         key, title, *headers = mixture.table
         found[key] = _section(title, estimates(fit, *mixture.variables), partial(_own, *headers))
@@ -82,7 +104,15 @@ def _medians(fit: Fit) -> str:
 
 
 def _own(lone_row: str, column: str, row: Any) -> Place:
-    return lone_row or row[1], column
+    return lone_row or part_label(row._fields[1], row[1]), column
+
+
+def _entry(dim: str, row: Any) -> Place:
+    return row._asdict()[dim], _whose(row)
+
+
+def _whose(row: Any) -> str:
+    return state_label(row.state) if hasattr(row, "state") else "every state"
 
 
 def further_sections(fit: Fit) -> dict[str, Section]:
@@ -98,8 +128,10 @@ def further_sections(fit: Fit) -> dict[str, Section]:
 
     if model.states > 1:
         found["entropy"] = _entropy(entropy(fit))
-        found["classification"] = _section("Classification", average_probabilities(fit), assigned)
-    if model.states > 1 and model.panel.n_waves > 1:
+        found["classification"] = _section(
+            "Classification", average_probabilities(fit), assigned, "wave"
+        )
+    if model.states > 1 and model.panel.n_waves > 1 and is_lasting(model):
         found["durations"] = _section("Durations", durations(fit), duration, "group")
     if model.states > 1 and 1 < model.panel.n_waves <= LONGEST_PATH:
         found["paths"] = _section("Paths", common_paths(fit), lambda row: (row.path, "share"))
@@ -140,11 +172,12 @@ def answers_section(rule: SmallCells, warning: str) -> Section:
             shares = np.bincount(values.astype(int), people, len(levels[item])) / people.sum()
             found = list(zip(levels[item], shares, strict=True))[len(shares) == 2 :]
         else:
-            mean = np.average(values, weights=people)
-            found = [
-                ("mean", mean),
-                ("sd", np.average((values - mean) ** 2, weights=people) ** 0.5),
-            ]
+            codes, found = panel.codes.get(item, []), []
+            if (is_amount := ~np.isin(values, codes)).any():
+                found += zip(
+                    ("mean", "sd"), moments(values[is_amount], people[is_amount]), strict=True
+                )
+            found += [(f"share {c:g}", people @ (values == c) / people.sum()) for c in codes]
         is_withheld = rule.withholds(
             {"check": "margins", "item": item, "respondents": panel.frequency[given].sum()}
         )
@@ -163,17 +196,22 @@ def answers_section(rule: SmallCells, warning: str) -> Section:
     return Section("Observed", withhold(table, table.pop(WITHHELD), rule.fewest), {"": matrix})
 
 
-def _section(title: str, table: pd.DataFrame, place: Callable[[Any], Place], *by: str) -> Section:
+def _section(
+    title: str, table: pd.DataFrame, place: Callable[[Any], Place], *by: str, shares: bool = True
+) -> Section:
     """Put each row where `place` says, in the matrix of its labels along the dimensions `by`."""
     matrices: dict[str, Matrix] = {}
     for row in table.reset_index().itertuples():
         if where := place(row):
-            part = ", ".join(part_label(d, getattr(row, d)) for d in by if d in table.index.names)
-            matrices.setdefault(part, {}).setdefault(where[0], {})[where[1]] = estimate(row)
+            labels = ((d, getattr(row, d)) for d in by if d in table.index.names)
+            part = ", ".join(part_label(*own) for own in labels if shares or own[1] != "all")
+            matrices.setdefault(part, {}).setdefault(where[0], {})[where[1]] = estimate(
+                row, shares=shares
+            )
     return Section(title, table, matrices)
 
 
-def estimate(row: Any, decimals: int | None = None) -> str:
+def estimate(row: Any, decimals: int | None = None, shares: bool = True) -> str:
     """A row of a tidy table as a cell, with any standard error in parentheses."""
     centre, width = getattr(row, "median", row.mean), row.upper - row.lower
     if math.isnan(centre):
@@ -183,7 +221,8 @@ def estimate(row: Any, decimals: int | None = None) -> str:
         return f"{centre:.3g} [{'boundary' if row.boundary else 'unidentified'}]"
     if row.lower == row.upper:  # the model fixes it
         return f"{centre:g}"
-    is_probability = not hasattr(row, "median") and getattr(row, "level", "") not in ("mean", "sd")
+    is_moment = getattr(row, "level", "") in ("mean", "sd")
+    is_probability = shares and not (is_moment or hasattr(row, "median"))
     if decimals is None:
         decimals = 2 + (has_error and is_probability)
         while not is_probability and width * 10**decimals < 3 and decimals < 12:

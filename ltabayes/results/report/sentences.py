@@ -16,9 +16,18 @@ from ltabayes.data.panel import SILENT, Panel
 from ltabayes.data.values import counted, listing
 from ltabayes.optimize.maximum import ENGINE, ERRORS, MaximumLikelihood
 from ltabayes.results.report.privacy import SmallCells
-from ltabayes.results.tables.common import SHARE, Fit, described, intervals, tree_of, unpack
+from ltabayes.results.tables.common import (
+    REAL,
+    SHARE,
+    Fit,
+    described,
+    intervals,
+    is_lasting,
+    tree_of,
+    unpack,
+)
 from ltabayes.results.tables.population import affordable, occupancy, whole_sample
-from ltabayes.spec.describe import phrases
+from ltabayes.spec.describe import phrases, states_of
 from ltabayes.spec.model import LTA
 
 SAMPLERS = {
@@ -58,7 +67,7 @@ def _share(fit: Fit, draws: np.ndarray, what: str) -> str:
 def _is_sure(fit: Fit, margins: np.ndarray) -> bool:
     """Whether the data support the claim that all `margins` (draw, ...) are above 0."""
     if isinstance(fit, MaximumLikelihood):
-        return bool((_estimates(fit, margins, (-np.inf, np.inf))["lower"] > 0).all())
+        return bool((_estimates(fit, margins, REAL)["lower"] > 0).all())
     return bool((margins.reshape(len(margins), -1) > 0).all(axis=1).mean() >= SURE)
 
 
@@ -92,7 +101,9 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
         return people * [[not (rule and rule.withholds(cell)) for cell in row] for row in cells]
 
     sentences, at_wave, on_move = [], weights("wave", "state"), weights("move", "to_state")
-    if on_move.any():
+    if not is_lasting(model):
+        sentences += _wave_by_wave(fit, model, names, shares, flows, at_wave, on_move)
+    elif on_move.any():
         name = model.blocks.chain[1].tau.name
         is_plain = values[name].ndim == 3 and not model.remarks(name)
         flow = values[name] if is_plain else np.einsum("gm,dgmab->dab", on_move, flows)
@@ -101,16 +112,50 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
         tau = flow / np.maximum(flow.sum(axis=2, keepdims=True), np.finfo(float).tiny)
         sentences += _moves(fit, tau, model.allowed, names, scope)
     weight = at_wave.max(axis=1)
-    if weight.any() and (waves := at_wave[weight > 0].all(axis=0)).any():
+    if is_lasting(model) and weight.any() and (waves := at_wave[weight > 0].all(axis=0)).any():
         pooled = np.average(shares[:, :, waves], axis=1, weights=weight)
         sentences.append(_trend(fit, pooled, np.array(model.panel.waves)[waves].tolist(), names))
     for mixture in model.blocks.mixtures:
         (name,), remark = mixture.variables, mixture.remarks().get("findings")
         if remark and not (rule and rule.withholds({"parameter": name})):
             sentences.append(f"{remark}: {_share(fit, values[name], 'of people')}.")
+    chains = model.components(values, model.blocks.initial)  # if they have their own pi and tau
+    for number, (share, own) in enumerate(chains if len(chains) > 1 and on_move.all() else (), 1):
+        sentence = f"Component {number} holds {_share(fit, share, 'of people')}"
+        if is_lasting(model):
+            stays = (
+                np.einsum("dgmaa->d", occupancy(model.unmixed(), own, sample)[1]) / on_move.shape[1]
+            )
+            sentence += f", of whom {_share(fit, stays, 'stay')} from one wave to the next"
+        sentences.append(f"{sentence}.")
     if rule and not (at_wave.all() and on_move.all()):
         few = f"fewer than {rule.fewest} people"
         sentences.append(f"These findings leave out groups, waves and moves with {few}.")
+    return sentences
+
+
+def _wave_by_wave(
+    fit: Fit,
+    model: LTA,
+    names: list[str],
+    shares: np.ndarray,
+    flows: np.ndarray,
+    at_wave: np.ndarray,
+    on_move: np.ndarray,
+) -> list[str]:
+    """Where no state lasts: each wave's states, and where their people go next."""
+    sentences, counts, waves = [], model.exists.sum(axis=1), model.panel.waves
+    for wave, count in enumerate(counts):
+        if at_wave[:, wave].any():
+            own = np.average(shares[:, :, [wave]], axis=1, weights=at_wave[:, wave])
+            sentences.append(_trend(fit, own, [waves[wave]], names[:count]))
+        for origin in range(count) if on_move[:, wave : wave + 1].any() else ():
+            flow = on_move[:, wave] @ flows[:, :, wave, origin, : counts[wave + 1]]
+            flow /= flow.sum(axis=1, keepdims=True) + np.finfo(float).tiny
+            parts = [_share(fit, own, f"in {names[at]}") for at, own in enumerate(flow.T)]
+            sentences.append(
+                f"Of those in {names[origin]}, wave {waves[wave + 1]} has {listing(parts)}."
+            )
     return sentences
 
 
@@ -175,7 +220,7 @@ def methods(
     panel, is_bayesian = model.panel, not isinstance(first, MaximumLikelihood)
     kind = "Bayesian " * is_bayesian + f"latent {'transition' if panel.n_waves > 1 else 'class'}"
     sentences = [
-        f"We fitted a {kind} model with {counted(model.states, 'state')} to "
+        f"We fitted a {kind} model with {states_of(model)} to "
         f"{counted(len(panel.item_names), 'item')} answered by "
         f"{counted(panel.respondents.sum(), 'person', 'people')} at "
         f"{counted(panel.n_waves, 'wave')} "

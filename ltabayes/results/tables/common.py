@@ -17,16 +17,19 @@ from ltabayes.comparisons.verdict import compare
 from ltabayes.optimize.delta import Steps, delta_method
 from ltabayes.optimize.maximum import ERRORS, MaximumLikelihood
 from ltabayes.results.tables.sharing import RULE
-from ltabayes.spec.arguments import check_probability
+from ltabayes.spec.arguments import check_probability, refuse
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Coords, Values, take_draws
+from ltabayes.spec.variables import STATE_DIMS, Coords, Values, take_draws
 
 type Fit = xr.DataTree | MaximumLikelihood
 type Results = Fit | Comparison | Mapping[str, xr.DataTree]
 
 NOT_CONVERGED = "NOT CONVERGED"
 ONE_WAVE = "The panel has one wave, so there are no moves."
-SHARE, POSITIVE = (0, 1), (0, np.inf)
+NOT_LASTING = (
+    "Each wave has states of its own, so a number does not mean the same state at another wave."
+)
+SHARE, POSITIVE, REAL = (0, 1), (0, np.inf), (-np.inf, np.inf)
 BOUNDARY = (
     "An estimate on the boundary is held there, so its standard error of 0 and its interval do not "
     "show how uncertain it is."
@@ -94,7 +97,7 @@ def state_label(state: object) -> str:
 
 def part_label(dim: str, label: object) -> str:
     """Such as "wave 2", "waves 1 to 2" or a group's name."""
-    return {"wave": "wave ", "move": "waves "}.get(dim, "") + str(label)
+    return {"wave": "wave ", "move": "waves ", "component": "component "}.get(dim, "") + str(label)
 
 
 def index_along(model: LTA, dims: Iterable[str], own: Coords | None = None) -> pd.Index:
@@ -106,6 +109,31 @@ def index_along(model: LTA, dims: Iterable[str], own: Coords | None = None) -> p
     codes = np.indices([len(labels) for labels in levels.values()]).reshape(len(levels), -1)
     index = pd.MultiIndex(list(levels.values()), list(codes), names=list(levels))
     return index if len(levels) > 1 else index.get_level_values(0)
+
+
+def is_lasting(model: LTA) -> bool:
+    """Whether a state is the same one at every wave, so that people can stay in it."""
+    return all(block.lasting for block in model.blocks.chain[1:])
+
+
+def needs_lasting(model: LTA, what: str) -> None:
+    """Refuse what follows a state from wave to wave, where no state lasts."""
+    refuse({f"{NOT_LASTING} That leaves no meaning to {what}.": not is_lasting(model)})
+
+
+def existing(model: LTA, table: pd.DataFrame) -> pd.DataFrame:
+    """A table without the states that its row's wave lacks; the first wave, if it names none."""
+    if is_lasting(model):
+        return table
+    at = {
+        dim: pd.Index(model.coords[dim]).get_indexer(table.index.get_level_values(dim))
+        for dim in {"wave", "move", *STATE_DIMS}.intersection(table.index.names)
+    }
+    wave = at.get("wave", at.get("move", 0))
+    kept = [model.exists[wave + (d == "to_state"), at[d]] for d in at.keys() & STATE_DIMS]
+    table = table[np.all(kept, axis=0)].copy()
+    table.attrs["notes"] = (NOT_LASTING,)
+    return table
 
 
 def row_index(rows: Sequence[tuple[Any, ...]], names: Sequence[str]) -> pd.MultiIndex:
@@ -172,6 +200,7 @@ def finish(
     `fit` may be just the text of its warning. The mark is the name of the columns, which pandas
     prints in the table's corner.
     """
+    notes = [*table.attrs.get("notes", ()), *notes]
     if isinstance(fit, MaximumLikelihood) and "boundary" in table:
         cautions = {
             BOUNDARY: table["boundary"].any(),

@@ -9,12 +9,22 @@ from scipy.special import stdtr
 
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.optimize.maximum import MaximumLikelihood
-from ltabayes.results.tables.common import ONE_WAVE, Fit, finish, index_along, intervals, unpack
+from ltabayes.results.tables.common import (
+    ONE_WAVE,
+    Fit,
+    existing,
+    finish,
+    index_along,
+    intervals,
+    needs_lasting,
+    unpack,
+)
 from ltabayes.results.tables.effects import At, checked_at, level_of, scenario_phrase
 from ltabayes.results.tables.margins import chain_draws
 from ltabayes.results.tables.trends import prevalence_draws
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
+from ltabayes.spec.options import CHAIN
 
 QUANTITIES = {
     "prevalence": "the share of people in each state",
@@ -38,6 +48,7 @@ def contrast(
     of : "prevalence" or "transitions"
     between : str, or a mapping from one name to its values
         The group, a covariate, or "wave", whose values for transitions are moves such as "1 to 2".
+        Transitions may also differ between the components of a mixture, as "component".
         The first value is subtracted from each later one. A name alone takes all its levels.
     at : mapping, optional
         Values of other predictors to give everybody, as in `transitions`.
@@ -91,7 +102,9 @@ def contrast(
         table["p_positive"] = np.where(differences.any(0), (differences > 0).mean(0), np.nan)
     blocks = ["initial"] * (of == "prevalence") + ["transition"]
     whose = "".join(model.remarks(of)) + scenario_phrase(model, blocks, scenario)
-    return finish(table, fit, f"The difference by {name} in {QUANTITIES[of]}{whose}.")
+    return finish(
+        existing(model, table), fit, f"The difference by {name} in {QUANTITIES[of]}{whose}."
+    )
 
 
 def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:
@@ -102,17 +115,20 @@ def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:
     ((name, wanted),), moves = given.items(), model.blocks.transition
     if name not in model.predictors:
         name = {"group": model.group or name, "move": "wave"}.get(name, name)
-    if name not in (known := [*model.predictors, "wave"]):
+    kinds = [dim for dim in model.blocks.initial.pi.dims[:-1] if dim != "group"]
+    if name not in (known := [*model.predictors, "wave", *kinds * (of == "transitions")]):
         raise InputError(f"The model has no {name!r} to differ by. {nearest_hint(name, known)}")
+    if name == "wave":
+        needs_lasting(model, "a difference between waves")
+    blocks = CHAIN[of == "transitions" :]
+    acting = "wave", model.group, *kinds, *(own for b in blocks for own in model.terms(b).names)
     if of == "transitions":
         constant = 'One matrix serves every move. To let them differ, use transitions="by_wave".'
         refuse(
             {
                 ONE_WAVE: not moves,
                 constant: name == "wave" and moves and not moves.by_wave,
-                f"In this model {name!r} has no effect on transitions.": (
-                    name not in ("wave", model.group, *model.terms("transition").names)
-                ),
             }
         )
+    refuse({f"In this model {name!r} has no effect on {of}.": name not in acting})
     return name, list(wanted)

@@ -79,7 +79,7 @@ def odds_ratios(
     ):
         notes.append(INTERACTIONS)
     description = "Odds ratios per unit of each covariate, for a state against the reference."
-    return finish(table, fit, description, notes if found else ["The model has no covariates."])
+    return finish(table, fit, description, notes if found else ["No covariate acts on the states."])
 
 
 def _log_odds(
@@ -88,22 +88,26 @@ def _log_odds(
     """The labels of each row of `odds_ratios` with its reference last, and its draws."""
     states = model.coords["state"]
     for block, effects in effects_of(model).items():
-        beta = effects.expand(values, "move", "from_state", *effects.dims[-2:])
+        beta, absent = (
+            effects.expand(own, "move", "from_state", *effects.dims[-2:])
+            for own in (values, {effects.name: effects.absent})
+        )
         moves, covariates = effects.coords.get("move", [""]), effects.coords[effects.dims[-1]]
         origins = effects.coords.get("from_state", ["start" if block == "initial" else "any"])
         for move, origin in np.ndindex(beta.shape[1:3]):
-            reachable = (
-                range(model.states) if effects.zero_sum else model.allowed[origin].nonzero()[0]
-            )
-            base = chosen if chosen is not None and chosen in reachable else origin
+            possible = ~absent[move, origin, :, 0] if effects.zero_sum else model.allowed[origin]
+            reachable, usual = possible.nonzero()[0], 0 if effects.zero_sum else origin
+            base = chosen if chosen is not None and chosen in reachable else usual
             for state, (at, name) in product(sorted({*reachable} - {base}), enumerate(covariates)):
                 labels = block, moves[move], origins[origin], states[state], name, states[base]
                 yield labels, beta[:, move, origin, state, at] - beta[:, move, origin, base, at]
 
 
-def contrast_of(row: Any, arrow: str = "to", name: Callable[[Any], str] = str) -> tuple[str, str]:
+def contrast_of(
+    lasting: bool, row: Any, arrow: str = "to", name: Callable[[Any], str] = str
+) -> tuple[str, str]:
     """What a row of `odds_ratios` sets against what, and its covariate."""
-    against = "stay" if row.reference == row.from_state else name(row.reference)
+    against = "stay" if lasting and row.reference == row.from_state else name(row.reference)
     text = f"{name(row.from_state)} {arrow} {name(row.to_state)} vs {against}"
     if row.block == "initial":
         text = f"start in {name(row.to_state)} vs {name(row.reference)}"

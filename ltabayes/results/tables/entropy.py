@@ -10,9 +10,11 @@ from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.tables.common import (
     Fit,
     evenly,
+    existing,
     finish,
     index_along,
     intervals,
+    is_lasting,
     n_draws,
     plausible,
     unpack,
@@ -53,7 +55,7 @@ def entropy(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     description = f"Relative entropy, from 0 (states unknown) to 1 (certain): {DEFINITIONS[first]}."
     notes = [f"In the column {second}, {DEFINITIONS[second]}."]
     if model.states > 1 and np.isnan(table["mplus"].iloc[-1]):
-        notes.append(f"With stayers or a trait, over {MOST_LISTED:,} paths are too many to list.")
+        notes.append(f"In a mixture, over {MOST_LISTED:,} paths are too many to list.")
     return finish(table, fit, description, notes)
 
 
@@ -66,12 +68,12 @@ def entropy_draws(model: LTA, values: Values) -> dict[str, np.ndarray]:
     for where, decoder in decoders(model, model.histories.rows):
         uncertainty = (entr(some.sum(axis=3)).sum(axis=3) for some in decoder.states(values))
         total += np.vstack([np.einsum("jhw,dhw->djw", weights[:, where], u) for u in uncertainty])
-    total, people = (np.append(a, a.sum(axis=-1, keepdims=True), -1) for a in (total, people))
+    most = people * np.log(model.exists.sum(axis=1))
+    total, most = (np.append(a, a.sum(axis=-1, keepdims=True), -1) for a in (total, most))
     if not isinstance(values, Steps):
         values = take_draws(values, evenly(min(PATH_DRAWS, draws), draws))
     total[:, 0, -1] = np.resize(path_entropy(model, values), draws)
-    with np.errstate(invalid="ignore"):
-        relative = 1 - total / people / (np.log(model.states) or np.nan)
+    relative = 1 - total / np.where(most > 0, most, np.nan)
     return dict(zip(DEFINITIONS, relative.swapaxes(0, 1), strict=True))
 
 
@@ -80,24 +82,27 @@ def average_probabilities(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
 
     Returns
     -------
-    DataFrame indexed by (assigned, state)
+    DataFrame indexed by ([wave], assigned, state)
         `person_waves` counts those assigned; the rest is NaN where there are none. A person
         counts from their first answer to their last.
     """
     model, values = unpack(fit)
     values, states = decoding_draws(model, values), model.states
-    total, assigned = np.zeros((n_draws(values), states, states)), np.zeros(states)
+    slots = 1 if is_lasting(model) else model.panel.n_waves
+    total, assigned = np.zeros((n_draws(values), slots, states, states)), np.zeros((slots, states))
     present = _present(model)
     for where, decoder in decoders(model, model.histories.rows):
         likeliest = np.eye(states)[decoder.average(plausible(values)).sum(axis=2).argmax(axis=2)]
-        members = (likeliest * present[where, :, None]).reshape(-1, states)
+        members = (likeliest * present[where, :, None]).reshape(-1, slots, states)
         assigned += members.sum(axis=0)
-        some = (own.sum(axis=3).reshape(len(own), -1, states) for own in decoder.states(values))
-        total += np.vstack([members.T @ own for own in some])
-    index = index_along(model, ["assigned", "state"], {"assigned": model.coords["state"]})
+        some = (own.sum(axis=3).reshape(len(own), *members.shape) for own in decoder.states(values))
+        total += np.vstack([members.transpose(1, 2, 0) @ own.swapaxes(1, 2) for own in some])
+    dims = ["wave"] * (slots > 1) + ["assigned", "state"]
+    index = index_along(model, dims, {"assigned": model.coords["state"]})
     with np.errstate(invalid="ignore"):
-        table = intervals(total / assigned[:, None], index, prob, fit)
+        table = intervals(total / assigned[..., None], index, prob, fit)
     table["person_waves"] = assigned.repeat(states).astype(np.int64)
+    table = existing(model, table[model.exists[:slots].repeat(states)])
     return finish(table, fit, "The mean probability of each state, by the state assigned.")
 
 

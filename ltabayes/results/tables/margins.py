@@ -9,6 +9,7 @@ import pandas as pd
 from ltabayes.results.tables.common import (
     ONE_WAVE,
     Fit,
+    existing,
     finish,
     index_along,
     intervals,
@@ -30,13 +31,13 @@ from ltabayes.spec.variables import Coords, Values
 
 
 def initial_states(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
-    """The probability of starting in each state, indexed by ([group], state).
+    """The probability of starting in each state, indexed by ([component], [group], state).
 
     `at` works as in `transitions`.
     """
     model, values = unpack(fit)
     draws, axes = chain_draws(model, values, at, model.blocks.initial)
-    table = intervals(draws, index_along(model, axes, axes), prob, fit)
+    table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     where = scenario_phrase(model, ["initial"], at)
     return finish(table, fit, f"The probability of each state at the first wave{where}.")
 
@@ -58,7 +59,7 @@ def transitions(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
 
     Returns
     -------
-    DataFrame indexed by ([group], [move], from_state, to_state)
+    DataFrame indexed by ([component], [group], [move], from_state, to_state)
         It is empty for a panel of one wave.
 
     Examples
@@ -72,7 +73,7 @@ def transitions(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
         table = intervals(np.empty((n_draws(values), 0)), index, prob, fit)
         return finish(table, fit, description, [ONE_WAVE])
     draws, axes = chain_draws(model, values, at, block)
-    table = intervals(draws, index_along(model, axes, axes), prob, fit)
+    table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     description += "".join(model.remarks("transitions"))
     description += scenario_phrase(model, ["transition"], at)
     return finish(table, fit, f"{description}.", empty_state_notes(model, values))
@@ -91,8 +92,11 @@ def chain_draws(
     patterns = sum(len(sample.people) for _, sample in _samples(model, block, model.design))
     values = affordable(values, patterns * size)  # the same draws at any values
     groups, draws = max(len(model.coords["group"]), 1), []
+    chains = model.components(values, model.blocks.initial)  # as many as have their own pi and tau
     for samples in (_samples(model, block, design) for design in designs):
-        draws.append(np.dstack([sample_mean(f, values, own, groups, size) for f, own in samples]))
+        for _, chain in chains:
+            means = [sample_mean(f, chain, own, groups, size) for f, own in samples]
+            draws.append(np.dstack(means))
     return np.stack(draws, axis=1), axes
 
 

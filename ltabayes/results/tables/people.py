@@ -1,6 +1,5 @@
 """Each person's states: their probabilities, the most likely path, and draws of whole paths."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,8 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
         `state`: the likeliest state at that wave. `path`: the state on the likeliest whole path,
         at the estimates; unlike `state`, it never makes a forbidden move. `forecast`: the
         wave comes after the person's last answer. `frequency`: how many people the id stands for.
-        Each mixture in the model adds a column with the person's expected score on it.
+        Each mixture in the model adds the person's expected score on it, or their probability of
+        each component and the likeliest.
     """
     own, values = unpack(fit)
     values = plausible(values)
@@ -51,11 +51,10 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
     shape = (len(model.histories), model.panel.n_waves)
     probabilities, paths = np.empty((*shape, model.states)), np.empty(shape, dtype=np.int8)
     mixtures = model.blocks.mixtures
-    scores = np.array(list(product(*(mixture.scores for mixture in mixtures))))
-    expected = np.empty((shape[0], len(mixtures)))
+    kinds = np.empty((shape[0], model.n_components))
     for where, decoder in decoders(model, model.histories.rows):
         joint = decoder.average(values)
-        probabilities[where], expected[where] = joint.sum(axis=2), joint[:, 0].sum(axis=2) @ scores
+        probabilities[where], kinds[where] = joint.sum(axis=2), joint[:, 0].sum(axis=2)
         paths[where] = decoder.likeliest_paths(typical)
 
     history, rows = model.histories.of_row, np.arange(len(model.panel.ids))
@@ -67,8 +66,10 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
     columns["path"] = _labels(model, paths[history])
     columns["forecast"] = ~_answered_by(model).ravel()
     columns["frequency"] = model.panel.frequency.repeat(shape[1])
-    for mixture, own_scores in zip(mixtures, expected.T, strict=True):
-        columns[mixture.score_name] = own_scores[history].repeat(shape[1])
+    by_mixture = kinds.reshape(shape[0], *(len(mixture.scores) for mixture in mixtures))
+    for axis, mixture in enumerate(mixtures, start=1):
+        own_kinds = np.einsum(by_mixture, range(by_mixture.ndim), [0, axis])
+        columns |= {n: a[history].repeat(shape[1]) for n, a in mixture.by_person(own_kinds).items()}
     table = pd.DataFrame(columns, index=_person_waves(model, rows), copy=False)
     notes = () if panel is None else model.panel.notes
     return finish(table, fit, "Each person's probability of each state at each wave.", notes)

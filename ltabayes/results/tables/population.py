@@ -1,14 +1,14 @@
 """The hidden chain of the whole sample: averages over its groups, predictors and mixtures."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ltabayes.data.histories import distinct_histories
 from ltabayes.optimize import delta
-from ltabayes.results.tables.common import evenly, n_draws, plausible
+from ltabayes.results.tables.common import evenly, is_lasting, n_draws, plausible
 from ltabayes.results.tables.sharing import RULE
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
@@ -66,7 +66,7 @@ class Population:
 
 def population(design: Design, people: np.ndarray) -> Population:
     """Pool the rows of a design that are alike, and leave out those that stand for nobody."""
-    design = design.take(np.flatnonzero(people))
+    design = replace(design, items=design.items[..., :0]).take(np.flatnonzero(people))
     distinct = distinct_histories(people[people > 0], *vars(design).values())
     return Population(design.take(distinct.rows), distinct.weight)
 
@@ -144,23 +144,31 @@ def occupancy(
 
 
 def state_shares(model: LTA, values: Values) -> np.ndarray:
-    """Each state's share of all person-waves, from a few draws and people: (draw, state)."""
+    """Each state's share of all person-waves, from a few draws and people: (draw, state).
+
+    States that do not last are listed wave by wave, each with its share of that wave.
+    """
     some = take_draws(plausible(values), slice(None, None, -(-n_draws(values) // FEW)))
-    return occupancy(model, some, whole_sample(model).sketch())[0].mean(axis=(1, 2))
+    shares = occupancy(model, some, whole_sample(model).sketch())[0][:, 0]
+    return shares.mean(axis=1) if is_lasting(model) else shares[:, model.exists]
 
 
 def empty_state_notes(model: LTA, values: Values) -> list[str]:
     """A note on the states that may well hold almost nobody, if there are any."""
-    person_waves = model.panel.respondents.sum() * model.panel.n_waves
+    panel, labels = model.panel, list(map(str, model.coords["state"]))
+    person_waves, whole = panel.respondents.sum() * panel.n_waves, "all person-waves"
+    if not is_lasting(model):
+        labels = [f"{labels[s]} at wave {panel.waves[w]}" for w, s in np.argwhere(model.exists)]
+        person_waves, whole = panel.respondents.sum(), "the wave"
     shares = state_shares(model, values)
     may_be_empty = np.quantile(shares, 0.05, axis=0) * person_waves < FEW_PERSON_WAVES
     small = np.flatnonzero(may_be_empty | (shares.mean(axis=0) < SMALL_SHARE))
     if model.states == 1 or not len(small):
         return []
-    names = [str(model.coords["state"][state]) for state in small]
+    names = [labels[state] for state in small]
     sizes = [f"{n} ({share:.1%})" for n, share in zip(names, shares.mean(0)[small], strict=True)]
     # A share of all person-waves is a total, from which a withheld part could be recovered.
-    about, which = ("", names) if RULE.get() else (" (share of all person-waves)", sizes)
+    about, which = ("", names) if RULE.get() else (f" (share of {whole})", sizes)
     has_prior = not isinstance(values, delta.Steps)
     return [
         f"These states may be nearly empty{about}: {', '.join(which)}. Their estimates rest on "

@@ -7,9 +7,11 @@ from ltabayes.data.errors import InputError
 from ltabayes.results.tables.common import (
     ONE_WAVE,
     Fit,
+    existing,
     finish,
     index_along,
     intervals,
+    needs_lasting,
     unpack,
 )
 from ltabayes.results.tables.effects import At, scenario_phrase, scenarios
@@ -39,7 +41,7 @@ def prevalence(
     """
     model, values = unpack(fit)
     draws, axes = prevalence_draws(model, values, at, by_group)
-    table = intervals(draws, index_along(model, axes, axes), prob, fit)
+    table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     where = scenario_phrase(model, CHAIN, at) if at else ""
     description = f"The share of people in each state at each wave{where}."
     return finish(table, fit, description, empty_state_notes(model, values))
@@ -66,7 +68,7 @@ def flows(fit: Fit, *, by_group: bool = False, prob: float = 0.95) -> pd.DataFra
         shares, index_along(model, [*group, "move", "from_state", "to_state"]), prob, fit
     )
     description = "The share of all people who go from one state to another between two waves."
-    return finish(table, fit, description, [ONE_WAVE] * table.empty)
+    return finish(existing(model, table), fit, description, [ONE_WAVE] * table.empty)
 
 
 def forecast(
@@ -81,6 +83,7 @@ def forecast(
     waves = whole_number("waves", waves, most=MAX_HORIZON)
     if model.panel.n_waves == 1:
         raise InputError("A forecast needs moves to learn from, and the panel has only one wave.")
+    needs_lasting(model, "a forecast")
     group, shares, _ = _occupancy(model, values, by_group, waves)
     later, notes = {"wave": [f"+{step + 1}" for step in range(waves)]}, model.remarks("forecast")
     index = index_along(model, [*group, "wave", "state"], later)
@@ -97,10 +100,12 @@ def durations(fit: Fit, *, by_group: bool = True, prob: float = 0.95) -> pd.Data
     `tau`, and in an absorbing state it is infinite. Its posterior is skewed: report the `median`.
     """
     model, values = unpack(fit)
+    needs_lasting(model, "the time spent in one")
     group, shares, moves = _occupancy(model, values, by_group)
     quantities = {"total": shares.sum(axis=2)}
     if model.blocks.mixtures:
-        moves = _occupancy(model.unmixed(), values, by_group)[2]
+        plain, first = model.unmixed(), model.blocks.initial
+        moves = model.average(values, lambda own: _occupancy(plain, own, by_group)[2], first)
     if model.panel.n_waves > 1:
         exits = (moves * (1 - np.eye(model.states))).sum(axis=(2, 4))
         with np.errstate(divide="ignore", invalid="ignore"):

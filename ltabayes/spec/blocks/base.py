@@ -80,6 +80,8 @@ class Block:
     """A part of a model. Its methods keep any leading axes of draws that `values` has."""
 
     scaling: Scaling = field(default_factory=dict)
+    captions: ClassVar[dict[str, str]] = {}
+    """For the variables that deserve a table of their own."""
 
     @property
     def by_patterns(self) -> bool:
@@ -142,6 +144,10 @@ class Mixture(Block):
     def scores(self) -> np.ndarray:
         """A number for each component."""
         raise NotImplementedError
+
+    def by_person(self, probabilities: np.ndarray) -> Values:
+        """The columns of `classify`, from people's probabilities (person, component)."""
+        return {self.score_name: probabilities @ self.scores}
 
     def components(self, values: Values) -> list[Component]:
         """Each component's weight, and `values` as it changes them."""

@@ -21,7 +21,7 @@ class Categorical(Emission):
     An effect adds to a level's logit against the item's first level.
     """
 
-    array = "answers"
+    array, link = "answers", "log odds"
     delta: Variable
     scales: tuple[Item, ...]
 

@@ -74,6 +74,11 @@ class Transition(Block):
         """Whether each move has a matrix of its own."""
         return "move" in self.tau.dims
 
+    @property
+    def lasting(self) -> bool:
+        """Whether a state is the same one at the next wave, so that people can stay in it."""
+        return not self.tau.absent.any()
+
     def probabilities(self, values: Values, design: Design, move: int) -> np.ndarray:
         """P(next state | state), (..., row, from_state, to_state). Move 0 leaves the first wave."""
         tau = self.tau.expand(values, "group", "move", "from_state", "to_state")

@@ -3,6 +3,7 @@ in their own ways, and give the same answers in each state.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Chains(Mixture):
 
     changes, score_name = ("pi", "tau"), "component"
     table = "components", "Components", "", "share"
+    captions: ClassVar = {"component_share": "The share of people in each component of the mixture"}
     share: Variable
     moves_alike: bool
 
@@ -35,6 +37,16 @@ class Chains(Mixture):
             )
             for number in range(share.shape[-1])
         ]
+
+    def by_person(self, probabilities: np.ndarray) -> Values:
+        each = {f"{self.score_name}_{n}": own for n, own in enumerate(probabilities.T, start=1)}
+        return each | {self.score_name: probabilities.argmax(axis=1) + 1}
+
+    def remarks(self) -> dict[str, str]:
+        return {
+            "effects": "Effects hold within each component.",
+            "durations": "All components are pooled.",
+        }
 
     def describe(self) -> dict[str, str]:
         return {"mixture": f"{len(self.scores)} components, each with its own pi and tau"}

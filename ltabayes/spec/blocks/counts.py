@@ -1,7 +1,7 @@
 """Counts: negative binomial or Poisson, with a mean for each state."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Request, moments
 from ltabayes.spec.blocks.emission import fields_of
 from ltabayes.spec.blocks.item_effects import Predictor, item_effects
-from ltabayes.spec.blocks.numeric import Numeric, tally, uncoded
+from ltabayes.spec.blocks.numeric import Numeric, tally
 from ltabayes.spec.priors import Gamma, pair_by_label
 from ltabayes.spec.variables import Positive, Values, Variable
 
@@ -29,7 +29,7 @@ LARGEST_RATE = 1e18
 class Counts(Numeric):
     """`count_mean` is ([wave or group], state, count). An effect adds to its logarithm."""
 
-    array = "counts"
+    array, link = "counts", "log mean"
     mean: Variable
 
     def start(self, rng: np.random.Generator) -> Values:
@@ -55,6 +55,9 @@ class Poisson(Counts):
 class NegativeBinomial(Counts):
     """The variance is mean + `count_dispersion` · mean²: Poisson, at a rate that is gamma."""
 
+    captions: ClassVar = {
+        "count_dispersion": "Dispersion: a count's variance is its mean plus this times its square"
+    }
     dispersion: Variable
 
     def spread(self, *own: np.ndarray) -> np.ndarray:
@@ -81,7 +84,7 @@ def count_block(request: Request) -> Counts | None:
     """All of a panel's counts."""
     if not (names := request.panel.count):
         return None
-    panel, priors, fields = uncoded(request), request.priors, fields_of(request, names)
+    panel, priors, fields = request.panel.uncoded(), request.priors, fields_of(request, names)
     counts = request.scaling.get("count") or {
         name: moments(*tally(panel, name, must_vary=True)) for name in names
     }

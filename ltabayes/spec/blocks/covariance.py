@@ -1,7 +1,7 @@
 """Continuous items that are correlated within a state: multivariate normal."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -84,6 +84,7 @@ class Correlated(Gaussian):
     It differs by wave or group only if every item's measurement does.
     """
 
+    captions: ClassVar = {"correlation": "Correlations of the items within a state"}
     correlation: Variable
     matrix: Correlations
     pooled: np.ndarray
@@ -91,6 +92,11 @@ class Correlated(Gaussian):
     def describe(self) -> dict[str, str]:
         whose = "the same in all states" if self.is_shared else "by state"
         return super().describe() | {"covariance": f"full, {whose}"}
+
+    def owners(self, variable: Variable) -> list[tuple[str, ...]]:
+        if variable is not self.correlation:
+            return super().owners(variable)
+        return [(self.items[j], self.items[i]) for i, j in zip(*self.matrix.pairs, strict=True)]
 
     def start(self, rng: np.random.Generator) -> Values:
         slopes = self.matrix.encode(self.pooled) * rng.uniform(0, 1.2)

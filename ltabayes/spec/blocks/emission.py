@@ -30,6 +30,8 @@ class Emission(Block):
 
     array: ClassVar[str]
     """The field of `Panel` that holds its answers."""
+    link: ClassVar[str]
+    """What an effect adds to."""
     items: tuple[str, ...]
     by: str
     among: slice
@@ -97,6 +99,13 @@ class Emission(Block):
     def columns(self) -> Sequence[Any]:
         """Where each item lies along the last axis of `main`."""
         return range(len(self.items))
+
+    def owners(self, variable: Variable) -> list[tuple[str, ...]]:
+        """The items behind each label of a variable's last axis."""
+        if self.effects and variable is self.effects.beta:
+            return [(item,) for item, *_ in self.effects.terms]
+        labels, pairs = np.arange(variable.shape[-1]), zip(self.items, self.columns, strict=True)
+        return [(item,) for item, part in pairs for _ in np.ravel(labels[part])]
 
     @property
     def profile_rows(self) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from ltabayes.data.panel import Panel
 from ltabayes.spec.blocks.base import Request, moments
 from ltabayes.spec.blocks.emission import fields_of
 from ltabayes.spec.blocks.item_effects import ItemEffects, Predictor, item_effects
-from ltabayes.spec.blocks.numeric import Numeric, tally, uncoded
+from ltabayes.spec.blocks.numeric import Numeric, tally
 from ltabayes.spec.priors import Normal, ScaledInverseChi2, pair_by_label
 from ltabayes.spec.variables import Positive, Real, Values, Variable
 
@@ -35,7 +35,7 @@ class Gaussian(Numeric):
     An effect adds to `mu`.
     """
 
-    array = "measures"
+    array, link = "measures", "mean"
     mu: Variable
     sigma: Variable
 
@@ -93,7 +93,7 @@ def gaussian_block(request: Request) -> Gaussian | None:
     """All of a panel's continuous items, independent given the state."""
     if not (names := request.panel.continuous):
         return None
-    panel, priors, earlier = uncoded(request), request.priors, request.scaling
+    panel, priors, earlier = request.panel.uncoded(), request.priors, request.scaling
     measures = earlier.get("measure") or {
         name: moments(*tally(panel, name, must_vary=True)) for name in names
     }

@@ -1,13 +1,13 @@
 """States that an answer reveals, such as death: it is given in that state, and in no other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
 from ltabayes.spec.blocks.base import Block, Request
-from ltabayes.spec.options import Revealing
+from ltabayes.spec.options import Options, Revealing
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,6 +37,22 @@ def answers_to(panel: Panel, item: str) -> np.ndarray:
         return panel.numbers[..., panel.numeric.index(item)]
     levels = panel.answers[..., panel.item_names.index(item)]
     return np.where(levels < 0, np.nan, levels)
+
+
+def with_codes(options: Options, panel: Panel) -> Panel:
+    """The panel, whose `codes` are the numbers that reveal a state. The reader's must do so."""
+    codes: dict[str, list[float]] = {}
+    for _, item, code in options.revealing:
+        if item in panel.numeric:
+            codes[item] = sorted([*codes.get(item, []), code])
+    for item in panel.codes.keys() & panel.numeric:
+        for code in set(panel.codes[item]) - set(codes.get(item, ())):
+            if (answers_to(panel, item) == code).any():
+                raise InputError(
+                    f"{code:g} marks a state in {item!r}. Say which, with known={{STATE: "
+                    f"({item!r}, {code:g})}} (--known), or read it as missing."
+                )
+    return panel if codes == panel.codes else replace(panel, codes=codes)
 
 
 def known_block(request: Request) -> Known:

@@ -1,14 +1,12 @@
 """What the families of items whose answers are numbers have in common."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.panel import NUMERIC, Panel
-from ltabayes.spec.blocks.base import Request
+from ltabayes.data.panel import Panel
 from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.variables import Values
 
@@ -25,10 +23,7 @@ class Numeric(Emission):
     sd: np.ndarray
 
     def answers(self, panel: Panel) -> np.ndarray:
-        answers = super().answers(panel)
-        for _, item, code in self.codes:
-            answers = _without(answers, item, code)
-        return answers
+        return super().answers(panel.uncoded())
 
     @cached_property
     def ranked(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -69,21 +64,6 @@ class Numeric(Emission):
     def spread(self, *own: np.ndarray) -> np.ndarray:
         """The standard deviation of an answer, from its variables as `by_slot` gives them."""
         raise NotImplementedError
-
-
-def _without(answers: np.ndarray, item: int, code: float) -> np.ndarray:
-    return np.where((answers == code) & (np.arange(answers.shape[2]) == item), np.nan, answers)
-
-
-def uncoded(request: Request) -> Panel:
-    """The panel with a gap wherever a number reveals a state."""
-    panel = request.panel
-    for _, item, code in request.options.revealing:
-        for array, kind in NUMERIC.items():
-            if item in (names := getattr(panel, kind)):
-                blanked: Any = {array: _without(panel.arrays[array], names.index(item), code)}
-                panel = replace(panel, **blanked)
-    return panel
 
 
 def tally(panel: Panel, name: str, must_vary: bool = False) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ state, however many levels it has.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -75,7 +75,11 @@ class Ordinal(Emission):
     to the shift.
     """
 
-    array = "answers"
+    array, link = "answers", "cumulative log odds"
+    captions: ClassVar = {
+        "cut": "Cut points: the log odds of a level or a higher one are the shift less these",
+        "shift": "Shifts of the states along each ordinal item, in log odds",
+    }
     shift: Variable
     cut: Variable
     increasing: Increasing
@@ -94,6 +98,11 @@ class Ordinal(Emission):
     @property
     def profile_rows(self) -> list[tuple[str, str]]:
         return [(item.name, level) for item in self.scales for level in item.levels]
+
+    def owners(self, variable: Variable) -> list[tuple[str, ...]]:
+        if variable is not self.cut:
+            return super().owners(variable)
+        return [(item,) for item, own in zip(self.items, self.steps, strict=True) for _ in own[1:]]
 
     def _thresholds(self, shift: np.ndarray, cut: np.ndarray) -> np.ndarray:
         sizes = [len(steps) - 1 for steps in self.steps]

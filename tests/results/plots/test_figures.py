@@ -58,7 +58,11 @@ def selection_table():
 )
 def test_every_figure_draws_every_variant(variant):
     fit = known_fit(variant, 30, draws=4)[2]
-    for plot in PLOTS:
+    model = lta.model_of(fit)
+    everything = [lta.plot_item_effects, lambda fit: lta.plot_estimates(fit, *model.variables)]
+    for plot in PLOTS + everything:
+        if plot is lta.plot_diagram and model.states_by_wave:
+            continue  # refused, as test_collection.py checks
         figure = plot(fit)
         if variant in QUICK:
             figure.draw_without_rendering()

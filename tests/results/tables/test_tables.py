@@ -27,6 +27,7 @@ TABLES = [
     lta.durations,
     lta.common_paths,
     lta.odds_ratios,
+    lta.item_effects,
     lta.entropy,
     lta.average_probabilities,
     lta.prior_sensitivity,
@@ -38,6 +39,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def check_every_table(fit):
     for function in TABLES + BY_PERSON:
+        if function is lta.durations and lta.model_of(fit).states_by_wave:
+            continue  # refused, as test_collection.py checks
         table = function(fit)
         assert table.index.is_unique and None not in table.index.names
         assert table.attrs["description"] and table.attrs["warning"] == ""

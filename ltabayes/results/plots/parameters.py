@@ -1,0 +1,112 @@
+"""Figures of the parameters themselves: a dot and an interval for each."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ltabayes.data.errors import InputError
+from ltabayes.results.plots import drawing
+from ltabayes.results.plots.drawing import FAINT, INK, MOST_PANELS, MUTED, Where, folded
+from ltabayes.results.tables.common import Fit, described, part_label, state_label
+from ltabayes.results.tables.parameters import estimates, item_effects
+from ltabayes.results.tables.sharing import shown
+
+MOST_ROWS = 40
+
+type Panels = list[tuple[str, str, pd.DataFrame]]
+"""Each one's title, the name of its scale, and its estimates, with a `label` for their rows."""
+
+
+def plot_estimates(fit: Fit, *names: str, prob: float = 0.95, ax: Where = None) -> Figure:
+    """Some variables with their intervals, with a panel for each and a colour for each state.
+
+    `names` are as in `estimates`; `ax` is an Axes, or one for each panel.
+
+    Examples
+    --------
+    >>> plot_estimates(fit, "correlation")
+    """
+    if not names:
+        raise InputError(f"Name the variables to draw, of {list(described(fit).variables)}.")
+    tables = [estimates(fit, name, prob=prob) for name in names]
+    panels = [
+        (table.attrs["description"].removesuffix("."), name, _labelled(table))
+        for name, table in zip(names, map(shown, tables), strict=True)
+        if len(table)
+    ]
+    notes = dict.fromkeys(note for table in tables for note in table.attrs["notes"])
+    tables[0].attrs["notes"] = tuple(notes)
+    return _figure(fit, "Estimates", panels, tables[0], ax)
+
+
+def plot_item_effects(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figure:
+    """The table of `item_effects`, with a panel for each item; `ax` is an Axes, or one for each."""
+    table, panel = item_effects(fit, prob=prob), described(fit).panel
+    panels = [
+        (
+            panel.label(str(item)),
+            f"Added to the {own['scale'].iloc[0]}",
+            _labelled(own.droplevel(0)),
+        )
+        for item, own in shown(table).groupby(level="item", sort=False)
+    ]
+    return _figure(fit, "Effects on the items", panels, table, ax)
+
+
+def _labelled(table: pd.DataFrame) -> pd.DataFrame:
+    rows, dims = table.reset_index(), [str(dim) for dim in table.index.names if dim != "state"]
+
+    def label(row: pd.Series) -> str:
+        words = {"level": "level ", "from_state": "from ", "to_state": "to "}
+        own = (words.get(d, "") + part_label(d, row[d]) for d in dims if row[d] not in ("", "all"))
+        return folded(", ".join(own), 34)
+
+    if "boundary" in rows:  # an estimate that is held there, or undetermined, has no interval
+        rows.loc[rows["boundary"] | rows["sd"].isna(), ["lower", "upper"]] = np.nan
+        rows.loc[rows["sd"].isna(), "mean"] = np.nan
+    return rows.assign(label=rows.astype(object).apply(label, axis=1))
+
+
+def _figure(fit: Fit, title: str, panels: Panels, table: pd.DataFrame, ax: Where) -> Figure:
+    if not panels:
+        return drawing.nothing_to_draw(ax, title, table)
+    labels = [list(rows["label"].unique()) for *_, rows in panels]
+    is_cut = len(panels) > MOST_PANELS or max(map(len, labels)) > MOST_ROWS
+    panels, labels = panels[:MOST_PANELS], [own[:MOST_ROWS] for own in labels[:MOST_PANELS]]
+    states = described(fit).coords["state"]
+    names = [folded(state_label(state), 22) for state in states]
+    has_states = ["state" in rows for *_, rows in panels]
+    pitches = [0.15 + 0.1 * (len(states) if own else 1) for own in has_states]
+    height = max(pitch * len(own) for pitch, own in zip(pitches, labels, strict=True)) + 1.3
+    size = 3.4 + max(map(drawing.inches, labels)), height
+    page = drawing.canvas(ax, len(panels), size, any(has_states) * (drawing.inches(names) + 0.7), 2)
+    keys: dict[str, Any] = {}
+    for axes, (heading, scale, rows), own in zip(page.axes, panels, labels, strict=True):
+        rows = rows[rows["label"].isin(own)]
+        if "state" not in rows:
+            _dots(axes, rows, own, 0, {"color": INK, "marker": "o"})
+        for at, state in enumerate(states if "state" in rows else ()):
+            offset, style = (
+                0.7 * ((at + 0.5) / len(states) - 0.5),
+                drawing.state_style(at, len(states)),
+            )
+            keys[names[at]] = _dots(axes, rows[rows["state"] == state], own, offset, style)
+        axes.axvline(0, color=MUTED, lw=0.8)
+        drawing.plain_frame(axes, "bottom")
+        axes.set_yticks(range(len(own)), own)
+        axes.set(xlabel=scale, ylim=(len(own) - 0.5, -0.5))
+        axes.set_title(folded(heading, 44, 3), fontsize=10)
+        axes.grid(axis="x", color=FAINT)
+    if keys:
+        page.legend(list(keys.values()), list(keys))
+    cut = f"Showing at most {MOST_PANELS} panels of {MOST_ROWS} rows."
+    return page.finish(title, table.attrs, [f"{table.attrs['intervals']}.", *[cut] * is_cut])
+
+
+def _dots(ax: Axes, rows: pd.DataFrame, labels: list[str], offset: float, style: Any) -> Any:
+    places = np.array([labels.index(label) for label in rows["label"]]) + offset
+    ax.hlines(places, rows["lower"], rows["upper"], color=style["color"], lw=1.6)
+    return ax.plot(rows["mean"], places, **style, linestyle="", markersize=5)[0]
