@@ -19,11 +19,8 @@ def difference(one: Panel, other: Panel) -> str:
     """What keeps two panels from being the same answers of the same people; empty if nothing."""
     if one.n_people != other.n_people:
         return f"different people ({one.n_people:,} and {other.n_people:,})"
-    if ({*one.item_names}, one.numeric, one.n_waves) != (
-        {*other.item_names},
-        other.numeric,
-        other.n_waves,
-    ):
+    layouts = [({*own.item_names}, own.numeric, own.n_waves) for own in (one, other)]
+    if layouts[0] != layouts[1]:
         return "different items or waves"
     if one.codes != other.codes:  # a code has a probability, and a measurement a density
         return "different codes for known states"
@@ -127,14 +124,9 @@ def _has_item_effects(smaller: LTA, larger: LTA) -> bool:
         person, wave = np.nonzero(given[:, :, larger.panel.item_names.index(item)])
         x = smaller.design.items[person, wave][:, _columns(own, item)]
         theirs = larger.design.items[person, wave][:, _columns(other, item)]
-        if own.link != other.link or (smaller.item_effects, larger.item_effects) == (
-            "by_state",
-            "shared",
-        ):
-            theirs = theirs[:, :0]
-        if not _spans(
-            theirs, other.slot(larger.design.group[person], wave) * larger.varies(item), x
-        ):
+        is_narrower = (smaller.item_effects, larger.item_effects) == ("by_state", "shared")
+        slot = other.slot(larger.design.group[person], wave) * larger.varies(item)
+        if not _spans(theirs[:, : 0 if is_narrower or own.link != other.link else None], slot, x):
             return False
     return True
 

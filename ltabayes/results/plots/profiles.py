@@ -30,7 +30,7 @@ def plot_profiles(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figure:
     standard deviation each way. Measurement that differs gets a panel for each wave or group.
     `ax` is an Axes, or one for each panel.
     """
-    table, panel = profiles(fit, prob=prob), described(fit).panel
+    table, panel = profiles(fit, prob=prob), (model := described(fit)).panel
     parts, notes = drawing.facets(table, "wave", "group")
     rows, cut = answers_to_draw(panel, table)
     labels, notes = [folded(answer_label(panel, *row), 34) for row in rows], notes + cut
@@ -49,6 +49,7 @@ def plot_profiles(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figure:
         axes.set_xticks(np.arange(len(own)) + TRACK / 2, own)
         axes.tick_params(labeltop=True, labelbottom=False)
         axes.set(xlim=(0, len(names)), ylim=(places[-1] + 0.6, -0.6))
+    notes += [table.attrs["description"]] * bool(model.remarks("profiles"))
     notes += [f"{table.attrs['intervals']}."] + ["Bars are probabilities."] * bool(panel.items)
     if panel.numeric:
         notes.append("Dots are means, on bands of one standard deviation each way.")

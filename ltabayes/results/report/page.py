@@ -160,7 +160,7 @@ def _tables(found: Contents) -> dict[str, pd.DataFrame]:
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Tables with different indexes as one, in which `of` tells them apart."""
-    labels = [t.index.to_frame().astype(object).assign(of=t.attrs["description"]) for t in tables]
+    labels = [t.index.to_frame().astype(str).assign(of=t.attrs["description"]) for t in tables]
     index = pd.concat(labels, ignore_index=True).set_index("of")
     whole = pd.concat(tables, ignore_index=True)
     if WITHHELD in whole:  # only some of the tables may have the column

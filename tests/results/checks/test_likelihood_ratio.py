@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from panels import BINARY, blank_panel, simulated_model
+from panels import BINARY, blank_panel, clear_truth, simulated_model
 from scipy.stats import binomtest, chi2, kstest
 
 import ltabayes as lta
 from ltabayes.results.checks.likelihood_ratio import check_nested
+from ltabayes.results.checks.nesting import irregularity
 
 pytestmark = pytest.mark.filterwarnings("ignore::ltabayes.ConvergenceWarning")
 QUICK = {"starts": 6, "replicates": 19, "seed": 1}
 SHARED = {"transition_covariates": ["stress"], "transition_effects": "shared"}
+ON_A = {"item_covariates": {"a": ["sex"]}}
 NESTED = [
     ({}, {"states": 4}),
     ({}, {"transitions": "by_wave"}),
@@ -29,6 +31,13 @@ NESTED = [
     ({"absorbing": "highest"}, {}),
     ({"states": 2, "absorbing": "highest"}, {"absorbing": "highest"}),
     ({}, {"random_intercept": True}),
+    ({"stayers": True}, {"mixture": 2}),
+    ({"mixture": 2}, {"mixture": 3}),
+    ({"states": [2, 3, 3]}, {"measurement": "by_wave", "transitions": "by_wave"}),
+    ({"states": 2}, {"states": [2, 3, 2]}),
+    ({"known": {3: ("a", 2)}}, {}),
+    (ON_A, ON_A | {"item_effects": "by_state"}),
+    (ON_A | {"group": "sex"}, {"group": "sex", "measurement": "by_group"}),
 ]
 APART = [
     ({}, {}, "no fewer parameters"),
@@ -41,6 +50,11 @@ APART = [
     ({"transition_covariates": "stress"}, SHARED | {"group": "sex"}, "effects of"),
     ({}, {"absorbing": 3, "measurement": "by_wave"}, "moves or orders"),
     ({"absorbing": "lowest"}, {"absorbing": "highest", "group": "sex"}, "moves or orders"),
+    ({"mixture": 2}, {"stayers": True, "measurement": "by_wave"}, "components"),
+    ({"states": [3, 2, 2]}, {"states": [2, 4, 4]}, "more states"),
+    ({}, {"known": {3: ("a", 2)}, "mixture": 2}, "lacks a known state"),
+    (ON_A, {"item_covariates": {"a": ["age"], "b": ["sex"]}}, "effects of"),
+    (ON_A | {"item_effects": "by_state"}, ON_A | {"mixture": 2}, "effects of"),
 ]
 
 
@@ -61,6 +75,40 @@ def test_a_special_case_passes_only_as_the_smaller(smaller, larger):
 def test_models_that_are_not_nested_are_refused(smaller, larger, message):
     with pytest.raises(lta.InputError, match=message):
         lta.likelihood_ratio_test(*models(smaller, larger))
+
+
+@pytest.mark.parametrize(
+    ("smaller", "larger", "reason"),
+    [
+        ({"count_family": "poisson"}, {}, "count_dispersion at 0"),
+        ({"covariance": "shared_diagonal"}, {}, ""),
+        ({"covariance": "shared_full"}, {"covariance": "full"}, ""),
+        ({}, {"item_covariates": {"visits": "age"}}, ""),
+        ({"mixture": 2}, {"mixture": 3}, "components"),
+        ({"states": [2, 3, 2]}, {"states": [2, 3, 3]}, "number of states"),
+    ],
+)
+def test_chi_squared_holds_only_off_the_boundary(smaller, larger, reason):
+    panel = blank_panel(60, measures=2, counts=1)
+    pair = [lta.LTA(panel, **{"states": 3} | own) for own in (smaller, larger)]
+    check_nested(*pair)
+    assert reason in irregularity(*pair) and bool(reason) == bool(irregularity(*pair))
+
+
+def test_a_shared_full_covariance_is_no_special_case_of_a_diagonal_one():
+    panel = blank_panel(60, measures=2)
+    with pytest.raises(lta.InputError, match="other distributions"):
+        check_nested(lta.LTA(panel, 3, covariance="shared_full"), lta.LTA(panel, 3))
+
+
+def test_an_ordinal_item_is_tested_against_the_same_item_read_as_categorical():
+    model = lta.LTA(blank_panel(200, levels=(2, 2, 4), ordinal=1), 2)
+    answers = lta.simulate(model, **clear_truth(model), seed=1)[0].by_person()[:, :, ::-1]
+    pair = [lta.LTA(lta.read_panel(answers, **own), 2) for own in ({"ordinal": "item1"}, {})]
+    assert pair[0].panel.item_names != pair[1].panel.item_names
+    plain, drawn = (lta.likelihood_ratio_test(*pair, bootstrap=b, **QUICK) for b in (None, True))
+    assert (plain.method, plain.df) == ("chi-squared", 2)
+    assert abs(drawn.p_value - plain.p_value) < 3 * 0.5 / np.sqrt(drawn.replicates)
 
 
 def test_models_of_other_people_are_refused():
