@@ -136,7 +136,7 @@ def statistics(model: LTA, panel: Panel, coding: Coding) -> list[Statistic]:
 
 
 type Profile = tuple[np.ndarray, np.ndarray]
-"""An item's part of its family's `profile`, (slot, level, state), and each (person, wave)'s slot."""
+"""An item's part of its family's `profile`, (slot, level, state), and the slots (person, wave)."""
 
 
 def _profiles(model: LTA, typical: Values) -> Iterator[Profile]:
@@ -215,7 +215,9 @@ def _pairs(
         return {(a, b): blocks[a][b] for a, b in combinations(range(len(parts)), 2)}
 
     moments = products([own.powers for own in everything])
-    tables = products([np.arange(len(own.levels))[:, None, None] == own.codes for own in everything])
+    tables = products(
+        [np.arange(len(own.levels))[:, None, None] == own.codes for own in everything]
+    )
     among = list(combinations(range(len(items)), 2))
     across = list(product(range(len(items)), range(len(items), len(everything))))
     checks = [("pairs", False, among), ("pairs", True, among * (len(weights) > 1))]

@@ -46,7 +46,11 @@ def plot_item_effects(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figu
     """The table of `item_effects`, with a panel for each item; `ax` is an Axes, or one for each."""
     table, panel = item_effects(fit, prob=prob), described(fit).panel
     panels = [
-        (panel.label(str(item)), f"Added to the {own['scale'].iloc[0]}", _labelled(own.droplevel(0)))
+        (
+            panel.label(str(item)),
+            f"Added to the {own['scale'].iloc[0]}",
+            _labelled(own.droplevel(0)),
+        )
         for item, own in shown(table).groupby(level="item", sort=False)
     ]
     return _figure(fit, "Effects on the items", panels, table, ax)
@@ -85,7 +89,10 @@ def _figure(fit: Fit, title: str, panels: Panels, table: pd.DataFrame, ax: Where
         if "state" not in rows:
             _dots(axes, rows, own, 0, {"color": INK, "marker": "o"})
         for at, state in enumerate(states if "state" in rows else ()):
-            offset, style = 0.7 * ((at + 0.5) / len(states) - 0.5), drawing.state_style(at, len(states))
+            offset, style = (
+                0.7 * ((at + 0.5) / len(states) - 0.5),
+                drawing.state_style(at, len(states)),
+            )
             keys[names[at]] = _dots(axes, rows[rows["state"] == state], own, offset, style)
         axes.axvline(0, color=MUTED, lw=0.8)
         drawing.plain_frame(axes, "bottom")

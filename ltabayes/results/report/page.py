@@ -43,7 +43,7 @@ from ltabayes.results.report.sections import (
 )
 from ltabayes.results.report.sentences import findings, methods
 from ltabayes.results.tables.common import Results, described, is_lasting
-from ltabayes.results.tables.parameters import captions, summary
+from ltabayes.results.tables.parameters import captioned, summary
 from ltabayes.results.tables.sharing import WITHHELD, shown
 from ltabayes.results.tables.trends import flows
 from ltabayes.sampling.storage import check_destination, writing
@@ -160,7 +160,7 @@ def _tables(found: Contents) -> dict[str, pd.DataFrame]:
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Tables with different indexes as one, in which `of` tells them apart."""
-    labels = [t.index.to_frame().astype(object).assign(of=t.attrs["description"]) for t in tables]
+    labels = [t.index.to_frame().astype(str).assign(of=t.attrs["description"]) for t in tables]
     index = pd.concat(labels, ignore_index=True).set_index("of")
     whole = pd.concat(tables, ignore_index=True)
     if WITHHELD in whole:  # only some of the tables may have the column
@@ -180,7 +180,7 @@ def _figures(found: Contents, tables: dict[str, pd.DataFrame]) -> dict[str, Figu
         "prevalence": ("prevalence", lambda: plot_prevalence(fit)),
         "flows": ("flows", lambda: plot_flows(fit, by_group=WITHHELD in tables["transitions"])),
         "effects": ("effects", lambda: plot_effects(fit)),
-        MEASUREMENT: (MEASUREMENT, lambda: plot_estimates(fit, *captions(rule.model))),
+        MEASUREMENT: (MEASUREMENT, lambda: plot_estimates(fit, *captioned(rule.model))),
         "item_effects": ("item_effects", lambda: plot_item_effects(fit)),
         "checks": ("checks", lambda: plot_checks(tables["checks"])),
         "enumeration": ("enumeration", lambda: plot_selection(tables["enumeration"])),
@@ -219,7 +219,7 @@ def _page(
         methods=methods(
             found.fits,
             rule.priors(),
-            comparison and comparison.verdict,
+            comparison.verdict if comparison else None,
             outcome_methods(found.parts.values(), not maximum),
         ),
     )

@@ -17,7 +17,7 @@ from ltabayes.results.tables.common import Fit, described, is_lasting, part_labe
 from ltabayes.results.tables.effects import contrast_of, odds_ratios
 from ltabayes.results.tables.entropy import DEFINITIONS, average_probabilities, entropy
 from ltabayes.results.tables.margins import initial_states, transitions
-from ltabayes.results.tables.parameters import captions, estimates, item_effects, profiles
+from ltabayes.results.tables.parameters import captioned, estimates, item_effects, profiles
 from ltabayes.results.tables.paths import common_paths
 from ltabayes.results.tables.sharing import WITHHELD, withhold
 from ltabayes.results.tables.trends import durations, prevalence
@@ -62,7 +62,9 @@ def sections(fit: Fit) -> dict[str, Section]:
 
     def effect(row: Any) -> Place:
         level = f": {row.level}" * bool(row.level)
-        return f"{model.panel.label(row.item)}{level}, by {row.covariate} ({row.scale})", _whose(row)
+        return f"{model.panel.label(row.item)}{level}, by {row.covariate} ({row.scale})", _whose(
+            row
+        )
 
     def move(row: Any) -> Place:
         return f"from {state_label(row.from_state)}", f"to {state_label(row.to_state)}"
@@ -73,18 +75,24 @@ def sections(fit: Fit) -> dict[str, Section]:
     found = {
         "profiles": _section(f"Answers ({symbols})", profiles(fit), answer, "wave", "group"),
     }
-    for name in captions(model):
+    for name in captioned(model):
         table, place = estimates(fit, name), partial(_entry, model.variables[name].dims[-1])
-        found[f"{MEASUREMENT} {name}"] = _section(name, table, place, "wave", "group", shares=False)
+        found[f"{MEASUREMENT} {name}"] = _section(
+            f"Items ({name})", table, place, "wave", "group", shares=False
+        )
     if not (table := item_effects(fit)).empty:
-        found["item_effects"] = _section("Item effects", table, effect, "wave", "group", shares=False)
+        found["item_effects"] = _section(
+            "Item effects", table, effect, "wave", "group", shares=False
+        )
     found["initial_states"] = _section("Initial states (pi)", initial_states(fit), start)
     if moves := model.blocks.transition:
         table = transitions(fit)
         found["transitions"] = _section("Transitions (tau)", table, move, *moves.tau.dims[:-2])
         found["prevalence"] = _section("Prevalence", prevalence(fit), share, "group")
     if not (ratios := odds_ratios(fit)).empty:
-        found["effects"] = _section("Effects" + _medians(fit), ratios, partial(contrast_of, is_lasting(model)))
+        found["effects"] = _section(
+            "Effects" + _medians(fit), ratios, partial(contrast_of, is_lasting(model))
+        )
     for mixture in model.blocks.mixtures:
         key, title, *headers = mixture.table
         found[key] = _section(title, estimates(fit, *mixture.variables), partial(_own, *headers))
@@ -120,7 +128,9 @@ def further_sections(fit: Fit) -> dict[str, Section]:
 
     if model.states > 1:
         found["entropy"] = _entropy(entropy(fit))
-        found["classification"] = _section("Classification", average_probabilities(fit), assigned, "wave")
+        found["classification"] = _section(
+            "Classification", average_probabilities(fit), assigned, "wave"
+        )
     if model.states > 1 and model.panel.n_waves > 1 and is_lasting(model):
         found["durations"] = _section("Durations", durations(fit), duration, "group")
     if model.states > 1 and 1 < model.panel.n_waves <= LONGEST_PATH:
@@ -164,7 +174,9 @@ def answers_section(rule: SmallCells, warning: str) -> Section:
         else:
             codes, found = panel.codes.get(item, []), []
             if (is_amount := ~np.isin(values, codes)).any():
-                found += zip(("mean", "sd"), moments(values[is_amount], people[is_amount]), strict=True)
+                found += zip(
+                    ("mean", "sd"), moments(values[is_amount], people[is_amount]), strict=True
+                )
             found += [(f"share {c:g}", people @ (values == c) / people.sum()) for c in codes]
         is_withheld = rule.withholds(
             {"check": "margins", "item": item, "respondents": panel.frequency[given].sum()}
@@ -184,14 +196,18 @@ def answers_section(rule: SmallCells, warning: str) -> Section:
     return Section("Observed", withhold(table, table.pop(WITHHELD), rule.fewest), {"": matrix})
 
 
-def _section(title: str, table: pd.DataFrame, place: Callable[[Any], Place], *by: str, shares: bool = True) -> Section:
+def _section(
+    title: str, table: pd.DataFrame, place: Callable[[Any], Place], *by: str, shares: bool = True
+) -> Section:
     """Put each row where `place` says, in the matrix of its labels along the dimensions `by`."""
     matrices: dict[str, Matrix] = {}
     for row in table.reset_index().itertuples():
         if where := place(row):
             labels = ((d, getattr(row, d)) for d in by if d in table.index.names)
             part = ", ".join(part_label(*own) for own in labels if shares or own[1] != "all")
-            matrices.setdefault(part, {}).setdefault(where[0], {})[where[1]] = estimate(row, shares=shares)
+            matrices.setdefault(part, {}).setdefault(where[0], {})[where[1]] = estimate(
+                row, shares=shares
+            )
     return Section(title, table, matrices)
 
 

@@ -9,7 +9,16 @@ from scipy.special import stdtr
 
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.optimize.maximum import MaximumLikelihood
-from ltabayes.results.tables.common import ONE_WAVE, Fit, existing, finish, index_along, intervals, needs_lasting, unpack
+from ltabayes.results.tables.common import (
+    ONE_WAVE,
+    Fit,
+    existing,
+    finish,
+    index_along,
+    intervals,
+    needs_lasting,
+    unpack,
+)
 from ltabayes.results.tables.effects import At, checked_at, level_of, scenario_phrase
 from ltabayes.results.tables.margins import chain_draws
 from ltabayes.results.tables.trends import prevalence_draws
@@ -93,7 +102,9 @@ def contrast(
         table["p_positive"] = np.where(differences.any(0), (differences > 0).mean(0), np.nan)
     blocks = ["initial"] * (of == "prevalence") + ["transition"]
     whose = "".join(model.remarks(of)) + scenario_phrase(model, blocks, scenario)
-    return finish(existing(model, table), fit, f"The difference by {name} in {QUANTITIES[of]}{whose}.")
+    return finish(
+        existing(model, table), fit, f"The difference by {name} in {QUANTITIES[of]}{whose}."
+    )
 
 
 def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:

@@ -103,7 +103,9 @@ def _log_odds(
                 yield labels, beta[:, move, origin, state, at] - beta[:, move, origin, base, at]
 
 
-def contrast_of(lasting: bool, row: Any, arrow: str = "to", name: Callable[[Any], str] = str) -> tuple[str, str]:
+def contrast_of(
+    lasting: bool, row: Any, arrow: str = "to", name: Callable[[Any], str] = str
+) -> tuple[str, str]:
     """What a row of `odds_ratios` sets against what, and its covariate."""
     against = "stay" if lasting and row.reference == row.from_state else name(row.reference)
     text = f"{name(row.from_state)} {arrow} {name(row.to_state)} vs {against}"

@@ -61,13 +61,14 @@ def estimates(fit: Fit, name: str, *, prob: float = 0.95) -> pd.DataFrame:
     table = intervals(values[name], index, prob, fit, variable.bounds)
     table = table[~variable.absent.ravel()]
     what = "estimates" if isinstance(fit, MaximumLikelihood) else "posterior"
-    description = captions(model).get(name, f"The {what} of {name}")
+    own = (block.captions[name] for block in model.blocks if name in block.captions)
+    description = next(own, f"The {what} of {name}")
     return finish(table, fit, f"{description}.", model.remarks(name))
 
 
-def captions(model: LTA) -> dict[str, str]:
-    """Of the items' variables that deserve a table beside the profiles, by name."""
-    return {name: text for own in model.blocks.emissions for name, text in own.captions.items()}
+def captioned(model: LTA) -> list[str]:
+    """The items' variables that deserve a table beside the profiles."""
+    return [name for block in model.blocks.emissions for name in block.captions]
 
 
 def item_effects(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:

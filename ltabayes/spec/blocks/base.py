@@ -82,6 +82,8 @@ class Block:
     """A part of a model. Its methods keep any leading axes of draws that `values` has."""
 
     scaling: Scaling = field(default_factory=dict)
+    captions: ClassVar[dict[str, str]] = {}
+    """For the variables that deserve a table of their own."""
 
     @property
     def by_patterns(self) -> bool:

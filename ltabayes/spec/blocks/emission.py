@@ -32,8 +32,6 @@ class Emission(Block):
     """The field of `Panel` that holds its answers."""
     link: ClassVar[str]
     """What an effect adds to."""
-    captions: ClassVar[dict[str, str]] = {}
-    """For the variables that deserve a table of their own beside the profiles."""
     items: tuple[str, ...]
     by: str
     among: slice
