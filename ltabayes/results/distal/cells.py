@@ -71,7 +71,7 @@ class Membership:
     def _decoders(self) -> Iterator[tuple[np.ndarray, _Cells]]:
         """Each lasts until the next is made, so only a lone one is kept."""
         frame, scratch = Frame(self._model), Scratch()
-        for part in pieces_of(self._model, len(self._rows), whole=0):
+        for part in pieces_of(self._model, self._rows, whole=0):
             decoder = self._lone or _Cells(frame, self._rows[part], scratch)
             self._lone = decoder if len(part) == len(self._rows) else None
             yield part, decoder

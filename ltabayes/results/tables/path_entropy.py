@@ -40,7 +40,7 @@ def path_entropy(model: LTA, draws: Values) -> np.ndarray:
 
 def _total(model: LTA, draws: Values, rows: np.ndarray, people: np.ndarray) -> np.ndarray:
     frame, scratch, total = Frame(model), Scratch(), np.zeros(n_draws(draws))
-    for part in pieces_of(model, len(rows), whole=0):
+    for part in pieces_of(model, rows, whole=0):
         total += [
             _entropy(*own) @ people[part] for own in Paths(frame, rows[part], scratch).chains(draws)
         ]
