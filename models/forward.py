@@ -13,7 +13,7 @@ def forward(log_initial: Tensor, log_transitions: Tensor, log_emissions: Tensor)
     ----------
     log_initial : (..., state, chain)
         log P(first state).
-    log_transitions : (wave, from_state, to_state, [chain])
+    log_transitions : (wave, from_state, to_state), or (wave, ..., from_state, to_state, chain)
         log P(next state | state), in the move that follows each wave.
     log_emissions : (wave, ..., state, chain)
         log P(that wave's answers | state).

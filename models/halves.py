@@ -60,7 +60,8 @@ def split(
 def by_wave(half: Half, transitions: Tensor, emissions: Tensor) -> tuple[Tensor, Tensor]:
     """What `forward` steps through, from tables whose last axes are matrix and symbol."""
     moves, symbols = half.steps
-    return pt.moveaxis(transitions[..., moves], 2, 0), pt.moveaxis(emissions[..., symbols], -2, 0)
+    matrices = transitions[..., moves] if moves.ndim == 2 else transitions[..., moves][..., None]
+    return pt.moveaxis(matrices, -2, 0), pt.moveaxis(emissions[..., symbols], -2, 0)
 
 
 def meet(early: Half, late: Half, initial: Tensor, transitions: Any, emissions: Tensor) -> Tensor:
@@ -69,5 +70,6 @@ def meet(early: Half, late: Half, initial: Tensor, transitions: Any, emissions: 
     if early.steps:
         before = forward(before, *by_wave(early, transitions, emissions))
     if late.steps:
-        after += forward(pt.zeros(()), *by_wave(late, transitions.swapaxes(0, 1), emissions))
+        end = pt.zeros_like(initial[..., 0, None])
+        after += forward(end, *by_wave(late, transitions.swapaxes(-3, -2), emissions))
     return log_sum_exp(before[..., early.chain] + after[..., late.chain], axis=-2)

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import pytensor.tensor as pt
 
 import ltabayes.models.blocks  # noqa: F401 (fills the tables)
 from ltabayes.data.histories import distinct_rows
@@ -32,10 +33,13 @@ class LikelihoodGraph(NamedTuple):
         """log P(answers) of each distinct history."""
         for change, _ in self.mixtures:
             values = change(values)
+        initial = self.initial(values, self.in_logs)
         transitions = self.transition and self.transition(values, self.in_logs)
-        one, *others = (family(values) for family in self.emissions)
-        emissions, recursion = sum(others, one), meet if self.in_logs else scaled_meet
-        chains = recursion(*self.halves, self.initial(values, self.in_logs), transitions, emissions)
+        one, *others = (part(values) for part in self.emissions)
+        # Components that differ in their chains come after those that differ in their answers.
+        emissions = pt.expand_dims(sum(others, one), tuple(range(-initial.ndim, -2)))
+        recursion = meet if self.in_logs else scaled_meet
+        chains = recursion(*self.halves, initial, transitions, emissions)
         for _, combine in self.mixtures:
             chains = combine(values, chains, self.initial(values, True), emissions)
         return chains
@@ -71,14 +75,17 @@ def lay_out(model: LTA, padded: bool = False) -> LikelihoodGraph:
     first, transition, moves = np.resize(first, len(rows)), None, np.zeros(0, int)
     if blocks.transition:
         transition, moves = parts.chain_part(blocks.transition, design, distinct)
-    symbols, slot, *answers = distinct(
+    possible = np.broadcast_to(model.exists, (len(rows), *model.exists.shape))
+    if blocks.known:
+        possible = possible & blocks.known.possible(panel)[rows]
+    by_person = possible, design.items, *(own.answers(panel)[rows] for own in blocks.emissions)
+    symbols, slot, possible, x, *answers = distinct(
         np.max([block.slot(design.group, waves) for block in blocks.emissions], axis=0),
-        *(block.answers(panel)[rows].swapaxes(0, 1) for block in blocks.emissions),
+        *(array.swapaxes(0, 1) for array in by_person),
     )
-    emissions = []
+    emissions = [] if possible.all() else [parts.constant(parts.LOG_ZERO * ~possible.T)]
     for block, own in zip(blocks.emissions, answers, strict=True):
-        has_slots = any(block.by in variable.dims for variable in block.variables.values())
-        emissions.append(parts.emission_part(block, own, slot if has_slots else None))
+        emissions += parts.emission_parts(block, parts.Symbols(own, slot, x))
     mixtures = [parts.mixture_parts(block, first, symbols) for block in blocks.mixtures]
     halves = split(first, moves, symbols, distinct, may_share=not small)
     return LikelihoodGraph(

@@ -7,7 +7,7 @@ arrays filled in. Those are inputs of the compiled graph, which so serves all mo
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 from functools import partial, singledispatch
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -16,7 +16,6 @@ from pytensor.tensor import TensorVariable as Tensor
 from ltabayes.spec.blocks.base import Block
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.emission import Emission
-from ltabayes.spec.variables import Positive
 
 type Array = Any  # a NumPy array, or the tensor that stands for it in a graph
 type Tensors = dict[str, Tensor]
@@ -30,7 +29,7 @@ SAFE_LOG_ODDS = 300
 
 @singledispatch
 def chain_part(block: Block, design: Design, distinct: Any) -> tuple[Part, np.ndarray]:
-    """`part(values, log)` is P(state) or its logarithm, ([from_state], state, case).
+    """`part(values, log)` is P(state) or its logarithm, (..., [from_state], state, case).
 
     With it come the cases, (step,) if all histories share them and else (step, history).
     `distinct` takes arrays (step, history, ...), and gives their cases and then each one by case.
@@ -44,12 +43,21 @@ def rules_out(block: Block, design: Design) -> bool:
     return False
 
 
-@singledispatch
-def emission_part(block: Emission, answers: np.ndarray, slot: np.ndarray | None) -> Part:
-    """`part(values)` is log P(answers | state), (..., state, symbol). A gap contributes 0.
+class Symbols(NamedTuple):
+    """All that decides the probability of a wave's answers to one family, given the state.
 
-    `answers` are (symbol, item), and `slot` (symbol,) is None unless the variables have slots.
+    `answers` are (symbol, item), and the items' covariates `x` (symbol, column). `slot` (symbol,)
+    is 0 unless some family has slots.
     """
+
+    answers: np.ndarray
+    slot: np.ndarray
+    x: np.ndarray
+
+
+@singledispatch
+def emission_parts(block: Emission, symbols: Symbols) -> list[Part]:
+    """The `part(values)` sum to log P(answers | state), (..., state, symbol). A gap adds 0."""
     raise NotImplementedError(type(block))
 
 
@@ -69,20 +77,13 @@ def restriction(block: Block) -> Any:
     return None
 
 
-def numeric(term: Part, block: Emission, answers: np.ndarray, slot: Array, gap: Any) -> Part:
-    """The part of items that are numbers. `gap` is any answer with a finite density.
-
-    `term(answers, *variables)` is one answer's log density. Positive variables come as logarithms.
-    """
-    logged = {name: isinstance(v.support, Positive) for name, v in block.variables.items()}
-    given = ~np.isnan(answers)
-    return partial(_numeric, term, logged, np.where(given, answers, gap).T, 1.0 * given.T, slot)
+def constant(table: np.ndarray) -> Part:
+    """A part that no variable changes."""
+    return partial(_constant, table)
 
 
-def _numeric(term: Part, logged: Any, y: Array, given: Array, slot: Array, values: Any) -> Tensor:
-    own = (log_of(values[name]) if log else values[name] for name, log in logged.items())
-    by_symbol = (a[..., None] if slot is None else pt.moveaxis(a, -3, -1)[..., slot] for a in own)
-    return (given * term(y, *by_symbol)).sum(axis=-2)
+def _constant(table: Array, values: Tensors) -> Tensor:
+    return table
 
 
 def spread(columns: np.ndarray, cell: np.ndarray, cells: int) -> np.ndarray:

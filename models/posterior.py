@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from ltabayes.models.likelihood import LikelihoodGraph
 from ltabayes.models.parts import Array, Part, Tensor, Tensors, log_of, restriction
 from ltabayes.models.priors import density
-from ltabayes.models.supports import Coordinates, coordinates, joint_ratios
+from ltabayes.models.supports import Coordinates, coordinates, fitted_ratios
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values
 
@@ -74,12 +74,12 @@ def posterior_near(
 ) -> Posterior:
     """The posterior, in coordinates that suit the neighbourhood of some values, or of draws."""
     variables, people = model.variables, model.panel.n_people
-    draws = {n: near[n].reshape(-1, *v.shape) for n, v in variables.items() if v.parts}
-    means = {name: own.mean(axis=0) for name, own in draws.items()}
-    ratios, places = joint_ratios([variables[name] for name in draws], means)
-    flat = np.hstack([own.reshape(len(own), -1) for own in draws.values()])
-    ratios = ratios.scaled(flat, least=1 / people if len(flat) > 1 else people**-0.5)
-    maps = {name: coordinates(v.support, v) for name, v in variables.items() if not v.parts}
+    ratios, places = fitted_ratios([v for v in variables.values() if v.parts], near, people)
+    maps = {
+        name: coordinates(v.support, v).near(v, near[name], people)
+        for name, v in variables.items()
+        if not v.parts
+    }
     priors = {name: density(v.prior, v) for name, v in variables.items()}
     restrictions = restrictions_of(model)
     return Posterior(

@@ -25,8 +25,10 @@ def distribution(prior: Any) -> Tensor | None:
 def density(prior: Any, variable: Variable) -> Part:
     """`part(value)` is the log density of a whole variable."""
     # Conditioning normal entries on their sum divides by the density of that condition.
-    sums = np.sqrt(2 * np.pi) * prior.sd[..., 0, :] if variable.zero_sum else 1
-    return summed(partial(_log_independent, prior), variable, np.log(sums).sum())
+    sds = prior.sd[..., 0, :][variable.free.any(axis=-2)] if variable.zero_sum else np.empty(0)
+    return summed(
+        partial(_log_independent, prior), variable, np.log(np.sqrt(2 * np.pi) * sds).sum()
+    )
 
 
 def summed(terms: Part, variable: Variable, log_constant: float) -> Part:

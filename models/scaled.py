@@ -28,7 +28,10 @@ def scaled_forward(
     def step(move: Tensor, emission: Tensor, alpha: Tensor, *_: Tensor) -> list[Tensor]:
         joint, tau = alpha * emission, move if table is None else table[..., move]
         scale = disconnected_grad(joint.sum(axis=-2))
-        predicted = tau.T @ joint if tau.ndim == 2 else (tau * joint[..., None, :]).sum(axis=-3)
+        if tau.ndim == 2:
+            predicted = tau.T @ joint
+        else:
+            predicted = ((tau if move.ndim else tau[..., None]) * joint[..., None, :]).sum(axis=-3)
         return [predicted / scale[..., None, :] + TINY, scale]
 
     alphas, scales = pytensor.scan(
@@ -53,8 +56,8 @@ def scaled_meet(
         before, scale = scaled_forward(before, *_steps(early, transitions, emissions))
         divided = (scale + peak[..., early.steps[1]].sum(axis=-2))[..., early.chain]
     if late.steps:
-        backwards = transitions.swapaxes(0, 1)
-        beta, scale = scaled_forward(pt.ones(()), *_steps(late, backwards, emissions))
+        end, backwards = pt.ones_like(initial[..., 0, None]), transitions.swapaxes(-3, -2)
+        beta, scale = scaled_forward(end, *_steps(late, backwards, emissions))
         after, after_divided = after * beta, after_divided + scale
         after_divided += peak[..., late.steps[1]].sum(axis=-2)
     total = (before[..., early.chain] * after[..., late.chain]).sum(axis=-2)
@@ -77,8 +80,9 @@ def can_rule_out(model: LTA) -> bool:
 def needs_logs(model: LTA) -> bool:
     """Whether, within the posterior, somebody's answers could bring back a state that is ruled out.
 
-    Staying put in place of a forbidden move misfits at most half the waves. Under Dirichlet priors
-    each answer or move in them costs no more than one that nobody else gave. Others have no limit.
+    Staying put in place of a forbidden move misfits at most half the waves, unless a known state
+    leaves no choice of half. Under Dirichlet priors each answer or move in them costs no more than
+    one that nobody else gave. Others have no limit.
     """
     panel, transition = model.panel, model.blocks.transition
     counted = {n: a.concentration for n, a in model.prior.items() if isinstance(a, Dirichlet)}
@@ -87,5 +91,6 @@ def needs_logs(model: LTA) -> bool:
         return can_rule_out(model)
     counts = np.concatenate([own[own > 0] for own in counted.values()])
     surprise = math.log((panel.n_people * panel.n_waves + counts.sum()) / counts.min())
-    evidence = max(panel.n_waves // 2, 1) * (len(panel.item_names) + 1) * surprise
+    waves = panel.n_waves if model.blocks.known else max(panel.n_waves // 2, 1)
+    evidence = waves * (len(panel.item_names) + 1) * surprise
     return evidence > SAFE_LOG_ODDS and can_rule_out(model)

@@ -39,6 +39,10 @@ class Coordinates(transforms.Transform):
     origin: Array
     free: Array
 
+    def near(self, variable: Variable, draws: np.ndarray, people: int) -> "Coordinates":
+        """A map of the same variable that suits these draws of it, or this one value."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Ratios(Coordinates):
@@ -58,10 +62,9 @@ class Ratios(Coordinates):
     above: Array
     below: Array
 
-    def scaled(self, draws: np.ndarray, least: float) -> "Ratios":
-        """With the scales that suit some draws (draw, entry)."""
-        ratios = draws[:, self.above] / (draws[:, self.below] + SMALLEST)
-        return replace(self, scale=np.clip(np.log1p(ratios).std(axis=0) / 2, least, 1))
+    def shaped(self, variable: Variable, places: Values) -> "Ratios":
+        """The flat map of a single variable, as one to its own shape."""
+        return replace(self, entry=self.entry[places[variable.name]], free=1.0 * variable.free)
 
     def _log_ratios(self, u: Tensor) -> tuple[Tensor, Tensor]:
         """The log ratios, and the logarithms of their slopes."""
@@ -148,9 +151,20 @@ def coordinates(support: Any, variable: Variable) -> Coordinates:
 
 
 @coordinates.register
-def _log_ratios(support: Simplexes, variable: Variable) -> Ratios:
+def log_ratios(support: Simplexes, variable: Variable) -> Ratios:
+    """Against the first entry of each simplex."""
     flat, places = joint_ratios([variable], {variable.name: 1.0 * variable.free})
-    return replace(flat, entry=flat.entry[places[variable.name]], free=1.0 * variable.free)
+    return flat.shaped(variable, places)
+
+
+def fitted_ratios(variables: list[Variable], near: Values, people: int) -> tuple[Ratios, Values]:
+    """`joint_ratios`, with the scales that suit some draws, or one value among so many people."""
+    draws = {v.name: near[v.name].reshape(-1, *v.shape) for v in variables}
+    ratios, places = joint_ratios(variables, {n: own.mean(axis=0) for n, own in draws.items()})
+    flat = np.hstack([own.reshape(len(own), -1) for own in draws.values()])
+    spread = np.log1p(flat[:, ratios.above] / (flat[:, ratios.below] + SMALLEST)).std(axis=0)
+    least = 1 / people if len(flat) > 1 else people**-0.5
+    return replace(ratios, scale=np.clip(spread / 2, least, 1)), places
 
 
 def joint_ratios(variables: list[Variable], near: Values) -> tuple[Ratios, Values]:
@@ -193,15 +207,25 @@ def _one_each(support: Real | Positive | Probability, variable: Variable) -> Aff
     free, kind = variable.free, type(support)
     unit, offset = (1, np.log(variable.unit)) if kind in LINKS else (variable.unit, variable.centre)
     position = _repeating(variable, np.asarray((free.cumsum().reshape(free.shape) - 1) * free))
-    weight = np.asarray(unit * ~variable.fixed, float)
-    arrays = 1.0 * free, position[..., None], weight[..., None], offset, np.log(weight[free]).sum()
+    weight, terms = np.asarray(unit * ~variable.fixed, float), slice(int(free.any()))
+    columns = position[..., None][..., terms], weight[..., None][..., terms]
+    arrays = 1.0 * free, *columns, offset * ~variable.fixed, np.log(weight[free]).sum()
     return Affine(np.zeros(free.sum()), *map(np.asarray, arrays), kind)
 
 
 @coordinates.register
 def _zero_sum(support: ZeroSum, variable: Variable) -> Affine:
-    (*leading, states, columns), unit = variable.shape, variable.unit
-    own = np.arange(variable.n_parameters).reshape(*leading, 1, columns, states - 1)
-    position, weight = own.repeat(states, axis=-3), helmert(states).T[:, None] * unit[..., None]
-    arrays = position, weight, variable.centre, np.array(np.log(unit[..., 1:, :]).sum())
-    return Affine(np.zeros(own.size), 1.0 * variable.free, *arrays, ZeroSum)
+    free, unit, units = variable.free, variable.unit, list[float]()
+    terms = max(free.sum(axis=-2).max() - 1, 0)
+    position, weight = np.zeros((*free.shape, terms), int), np.zeros((*free.shape, terms))
+    for *leading, column in np.argwhere(free.any(axis=-2)):
+        states = np.flatnonzero(free[*leading, :, column])
+        own, count = (*leading, states, column), len(states) - 1
+        position[*own, :count] = len(units) + np.arange(count)
+        weight[*own, :count] = helmert(count + 1).T * unit[own][:, None]
+        units += list(unit[own][1:])
+    position, weight = (
+        np.where(variable.repeated[..., None], a[:1], a) for a in (position, weight)
+    )
+    arrays = position, weight, variable.centre, np.array(np.log(units).sum())
+    return Affine(np.zeros(len(units)), 1.0 * free, *arrays, ZeroSum)

@@ -8,18 +8,24 @@ import pytensor.tensor as pt
 
 from ltabayes.models.parts import Part, Tensor, Tensors, chain_part, log_of, rules_out
 from ltabayes.spec.blocks.chain import Design, Initial, Transition
+from ltabayes.spec.variables import Variable
 
 
-def _by_cell(name: str, cell_axes: int, values: Tensors, log: bool) -> Tensor:
-    table = log_of(values[name]) if log else values[name]
-    table = pt.moveaxis(table, tuple(range(cell_axes)), tuple(range(-cell_axes, 0)))
-    return table.flatten(table.ndim - cell_axes + 1) if cell_axes else table[..., None]
+def _by_cell(name: str, cell_axes: tuple[int, ...], values: Tensors, log: bool) -> Tensor:
+    table, count = log_of(values[name]) if log else values[name], len(cell_axes)
+    table = pt.moveaxis(table, cell_axes, tuple(range(-count, 0)))
+    return table.flatten(table.ndim - count + 1) if count else table[..., None]
+
+
+def _cells(variable: Variable) -> Part:
+    axes = tuple(axis for axis, dim in enumerate(variable.dims) if dim in ("group", "move"))
+    return partial(_by_cell, variable.name, axes)
 
 
 @chain_part.register
 def initial_cells(block: Initial, design: Design, distinct: Any) -> tuple[Part, np.ndarray]:
     cell = design.group[None] if "group" in block.pi.dims else np.zeros(1, int)
-    return partial(_by_cell, block.pi.name, len(block.pi.dims) - 1), cell
+    return _cells(block.pi), cell
 
 
 @chain_part.register
@@ -27,7 +33,7 @@ def transition_cells(block: Transition, design: Design, distinct: Any) -> tuple[
     matrices = block.n_moves if block.by_wave else 1
     move = np.arange(block.n_moves) % matrices
     cell = design.group * matrices + move[:, None] if "group" in block.tau.dims else move
-    return partial(_by_cell, block.tau.name, len(block.tau.dims) - 2), cell
+    return _cells(block.tau), cell
 
 
 @rules_out.register

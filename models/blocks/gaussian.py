@@ -6,7 +6,8 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy.special import gammaln
 
-from ltabayes.models.parts import Array, Part, Tensor, emission_part, log_of, numeric
+from ltabayes.models.items import Numbers, independent, numbers
+from ltabayes.models.parts import Array, Part, Symbols, Tensor, emission_parts, log_of
 from ltabayes.models.priors import density, summed
 from ltabayes.spec.blocks.gaussian import Gaussian
 from ltabayes.spec.priors import ScaledInverseChi2
@@ -17,10 +18,15 @@ def _log_normal(answers: Tensor, mu: Tensor, log_sigma: Tensor) -> Tensor:
     return -(((answers - mu) * pt.exp(-log_sigma)) ** 2 + np.log(2 * np.pi)) / 2 - log_sigma
 
 
-@emission_part.register
-def _measures(block: Gaussian, answers: np.ndarray, slot: np.ndarray | None) -> Part:
+def measures(block: Gaussian, symbols: Symbols) -> Numbers:
+    """The answers, with `mu` and log `sigma`."""
     means = block.mu.centre.reshape(-1, len(block.items))[0]
-    return numeric(_log_normal, block, answers, slot, gap=means)
+    return numbers(block, symbols, means, block.mu, block.sigma)
+
+
+@emission_parts.register
+def _gaussian(block: Gaussian, symbols: Symbols) -> list[Part]:
+    return [partial(independent, _log_normal, measures(block, symbols))]
 
 
 def _log_scales(shape: Array, scale: Array, sigma: Tensor) -> Tensor:

@@ -55,8 +55,8 @@ class Rising(NamedTuple):
 
 def _draw_many(variable: Variable, count: int, rng: np.random.Generator) -> np.ndarray:
     prior = variable.prior._make(np.broadcast_to(a, (count, *a.shape)) for a in variable.prior)
-    draws = prior.draw(rng, variable.parts)
-    return np.where(variable.repeated, draws[:, :1], draws)
+    draws = np.where(variable.fixed, variable.constant, prior.draw(rng, variable.parts))
+    return variable.decode(np.where(variable.repeated, draws[:, :1], draws))
 
 
 @restriction.register

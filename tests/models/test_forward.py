@@ -23,6 +23,11 @@ from ltabayes.models.scaled import needs_logs
 @np.errstate(divide="ignore")
 def by_recursion(model, values):
     """Each person's log-likelihood, for binary and continuous items that do not vary."""
+    if model.mixture > 1:
+        one = model.with_options(mixture=1)
+        chains = zip(values["pi"], values["tau"], strict=True)
+        terms = [by_recursion(one, values | {"pi": pi, "tau": tau}) for pi, tau in chains]
+        return logsumexp(terms, axis=0, b=values["component_share"][:, None])
     panel, design = model.panel, model.design
     nodes = model.blocks.mixtures[-1].trait if model.random_intercept else np.zeros(1)
     weights = norm.pdf(nodes)
@@ -178,6 +183,8 @@ def assert_public_model_is_right(model, values):
         {"initial_covariates": ["sex"], "transition_covariates": ["region"]},
         {"random_intercept": True},
         {"forbid": [(1, 1)], "group": "sex"},
+        {"mixture": 2},
+        {"mixture": 2, "forbid": [(1, 1)]},
     ],
 )
 def test_histories_that_meet_in_the_middle_keep_their_likelihood(options):

@@ -1,11 +1,16 @@
 """The PyMC model's density, against a sum over all paths and against SciPy."""
 
+import math
 from dataclasses import replace
+from decimal import Decimal, localcontext
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytest
+from combinations import COMBINATIONS, small_model
 from enumeration import log_likelihood_by_enumeration
 from panels import VARIANTS, blank_model, blank_panel, clear_truth
 from pymc.model.transform.conditioning import remove_value_transforms
@@ -17,58 +22,49 @@ from ltabayes import LTA, InputError, pymc_model, simulate
 from ltabayes.models.model import build_model
 
 INTERPRETED = Mode(linker="py", optimizer=None)
-COMBINATIONS = {
-    "trait_by_wave": (
-        {"levels": (2, 2, 2)},
-        {"random_intercept": True, "measurement": "by_wave", "transition_covariates": ["stress"]},
-    ),
-    "trait_by_group": (
-        {"levels": (2, 2)},
-        {"random_intercept": True, "group": "sex", "measurement": "by_group"},
-    ),
-    "shared_effects_by_wave": (
-        {"levels": (1, 5), "measures": 2},
-        {
-            "transitions": "by_wave",
-            "transition_covariates": ["stress", "region"],
-            "transition_effects": "shared",
-            "group": "sex",
-            "measurement": "by_group",
-        },
-    ),
-    "nobody_moves": ({}, {"absorbing": [1, 2]}),
-    "uneven_priors": (
-        {"measures": 1},
-        {
-            "states": 3,
-            "ordered": [1, 2, 3],
-            "stayers": True,
-            "initial_covariates": ["age"],
-            "priors": {
-                "delta": 0.4,
-                "stayer_share": (2, 5),
-                "beta_initial": ([[0.1], [0.3], [-0.2]], 0.5),
-                "sigma": (0.7, 5),
-            },
-        },
-    ),
-}
-
-
-def small_model(name):
-    """Six rows, two of which stand for several people, and one with no answer."""
-    shape, options = (VARIANTS | COMBINATIONS)[name]
-    model = LTA(blank_panel(40, **shape), **{"states": 2, **options})
-    panel = model.panel.take(np.array([3, 0, 1, 2, 3, 5]))
-    panel.answers[1], panel.measures[1], panel.counts[1] = -1, np.nan, np.nan
-    frequency = np.array([1, 1, 3, 1, 2, 1])
-    return model.with_panel(replace(panel, frequency=frequency, ids=np.arange(6)))
 
 
 def evaluate(built, outputs, values):
     inputs = built.value_vars
     function = pytensor.function(inputs, outputs, mode=INTERPRETED, on_unused_input="ignore")
     return function(*(values[variable.name] for variable in inputs))
+
+
+def log_volume(function, point):
+    """log |det| of a function's Jacobian, by differences."""
+    steps = 1e-6 * np.eye(len(point))
+    return np.linalg.slogdet(
+        [function(point + h) - function(point - h) for h in steps] / np.float64(2e-6)
+    )[1]
+
+
+def log_prior_of_cuts(variable, value):
+    def shares(cuts):
+        return np.diff(stats.logistic.cdf([-np.inf, *cuts, np.inf]))
+
+    total = 0
+    for row, part in product(np.ndindex(value.shape[:-1]), variable.support.parts):
+        if variable.free[row][part].all():
+            cuts, counts = value[row][part], variable.prior.concentration[row][part]
+            total += stats.dirichlet([counts[0], *counts]).logpdf(shares(cuts))
+            total += log_volume(lambda own: shares(own)[1:], cuts)
+    return total
+
+
+def log_prior_of_correlations(variable, value, items):
+    def slopes(free, own):
+        matrix, pairs = np.eye(items), tuple(np.array(np.tril_indices(items, -1))[:, free])
+        matrix[pairs] = own
+        factor = np.linalg.cholesky(matrix)
+        return (factor / factor.diagonal()[:, None])[pairs]
+
+    total = 0
+    for row in np.ndindex(value.shape[:-1]):
+        if (free := variable.free[row]).any():
+            own, sd = value[row][free], variable.prior.sd[row][free]
+            total += stats.norm(0, sd).logpdf(slopes(free, own)).sum()
+            total += log_volume(partial(slopes, free), own)
+    return total
 
 
 def log_prior_by_scipy(model, name, value):
@@ -83,14 +79,18 @@ def log_prior_by_scipy(model, name, value):
         )
     if name == "stayer_share":
         return stats.beta(*prior).logpdf(value)
-    if name == "count_mean":
+    if name == "cut":
+        return log_prior_of_cuts(variable, value)
+    if name == "correlation":
+        return log_prior_of_correlations(variable, value, len(model.panel.continuous))
+    if name.startswith("count"):
         return stats.gamma(prior.shape, scale=1 / prior.rate).logpdf(value)[free].sum()
     if name == "sigma":
         variance = stats.invgamma(prior.weight / 2, scale=prior.weight * prior.guess**2 / 2)
         return (variance.logpdf(value**2) + np.log(2 * value))[free].sum()
     total = stats.norm(*prior).logpdf(value)[free].sum()
     if variable.zero_sum:  # divide by the density of the condition
-        total -= stats.norm(0, prior.sd[..., 0, :]).logpdf(0).sum()
+        total -= stats.norm(0, prior.sd[..., 0, :]).logpdf(0)[free.any(axis=-2)].sum()
     return total
 
 
@@ -110,10 +110,19 @@ def test_density_matches_all_paths_per_person_and_scipy_per_variable(name):
         assert density.sum() == pytest.approx(expected), variable.name
 
 
-@pytest.mark.parametrize("name", ["ranked_continuous_stayers", "shared_effects_by_wave"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ranked_continuous_stayers",
+        "shared_effects_by_wave",
+        "states_by_wave",
+        "all_effects_by_wave",
+        "known_everywhere",
+    ],
+)
 def test_transforms_invert_and_report_their_change_of_volume(name):
     model = small_model(name)
-    built, truth = pymc_model(model), clear_truth(model)
+    built = build_model(model, truth := clear_truth(model))
     for variable in built.free_RVs:
         value, declared = truth[variable.name], model.variables[variable.name]
         transform = built.rvs_to_transforms[variable]
@@ -171,6 +180,37 @@ def test_the_other_priors_print_their_family_and_numbers():
         "delta ~ Dirichlet(2)",
         "answers ~ HiddenMarkov(pi, tau, delta)",
     ]
+
+
+def negative_binomial_to_many_digits(y, mean, dispersion):
+    def log_gamma(z):  # less a constant, by Stirling's series from far enough out
+        far = z + 1000
+        series = 1 / (12 * far) - 1 / (360 * far**3) + 1 / (1260 * far**5)
+        return (
+            (far - Decimal("0.5")) * far.ln()
+            - far
+            + series
+            - math.prod(z + i for i in range(1000)).ln()
+        )
+
+    with localcontext(prec=80):
+        y, mean, size = Decimal(y), Decimal(mean), 1 / Decimal(dispersion)
+        ways = log_gamma(y + size) - log_gamma(size) - log_gamma(y + 1) + log_gamma(Decimal(1))
+        return float(ways + y * (mean / (mean + size)).ln() + size * (size / (mean + size)).ln())
+
+
+def test_a_negative_binomial_is_accurate_for_huge_counts_and_next_to_a_poisson():
+    counts = [0.0, 1, 14, 15, 16, 900, 1e9, 1e9 + 3e4]
+    panel = blank_panel(len(counts), waves=1, levels=(), counts=1)
+    model = LTA(replace(panel, counts=np.reshape(counts, (-1, 1, 1))), 1)
+    built = remove_value_transforms(build_model(model, clear_truth(model)))
+    inputs = [built.rvs_to_values[built[name]] for name in ("count_mean", "count_dispersion")]
+    found = pytensor.function(inputs, built.logp(built["answers"], sum=False)[0], mode=INTERPRETED)
+    for mean, dispersion in product([1e-6, 12, 1e9], [1e-30, 1e-9, 1e-3, 1 / 15, 40]):
+        expected = [negative_binomial_to_many_digits(y, mean, dispersion) for y in counts]
+        rounding = 1e-13 * np.minimum(counts, 1 / dispersion) + 1e-11
+        error = abs(found([[mean]], [[dispersion]]) - expected)
+        assert (error < rounding + 1e-13 * np.abs(expected)).all(), (mean, dispersion)
 
 
 def test_the_public_model_integrates_a_strong_trait_to_a_tenth():

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytensor
 import pytest
+from combinations import COMBINATIONS, small_model
 from panels import VARIANTS, blank_model, blank_panel, clear_truth, simulated_model
 
 from ltabayes import LTA
@@ -84,7 +85,7 @@ def test_a_chains_own_coordinates_invert_and_report_their_change_of_volume(varia
     assert run(own.log_jac_det, point) == pytest.approx(np.linalg.slogdet(jacobian)[1])
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", VARIANTS | COMBINATIONS)
 def test_the_graph_for_arrays_of_any_length_has_the_public_density(variant, monkeypatch):
     def interpret(inputs, logp):  # numba's graph, without the minute of compiling
         function = pytensor.function(inputs, logp, mode=INTERPRETED, on_unused_input="ignore")
@@ -92,7 +93,7 @@ def test_the_graph_for_arrays_of_any_length_has_the_public_density(variant, monk
 
     monkeypatch.setattr(program, "_with_numba", interpret)
     monkeypatch.setattr(program, "_programs", {})
-    model, truth = simulated_model(variant, 30)
+    truth = clear_truth(model := small_model(variant))
     posterior = in_public_coordinates(model, truth, "numba")
     point = posterior.unconstrain(truth)
     assert posterior.gradient(point) == pytest.approx(public_density(model, point), rel=1e-12)
@@ -110,6 +111,25 @@ def test_the_sampled_density_is_that_of_the_public_model(backend):
     expected = public_density(model, point)
     assert posterior.gradient(point)[0] == pytest.approx(expected, rel=1e-12)
     assert_gradient_matches_differences(posterior, point)
+
+
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        ("all_effects_by_wave", "jax"),
+        ("known_everywhere", "jax"),
+        ("one_ordinal_state", "jax"),
+        pytest.param("item_covariates", "numba", marks=pytest.mark.slow),
+    ],
+)
+def test_every_family_has_its_gradient_in_a_chains_own_coordinates(name, backend):
+    truth = clear_truth(model := small_model(name))
+    posterior = target_of(model, truth, backend)
+    point = posterior.unconstrain(truth)
+    for variable, draws in posterior.constrain(point[None]).items():
+        np.testing.assert_allclose(draws[0], truth[variable], atol=1e-12)
+    assert_gradient_matches_differences(posterior, point)
+    assert_gradient_matches_differences(posterior, np.zeros_like(point))
 
 
 @pytest.mark.parametrize("case", HARD)
