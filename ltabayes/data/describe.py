@@ -1,13 +1,12 @@
 """A panel in plain text."""
 
 import textwrap
-from dataclasses import replace
 
 import numpy as np
 from rich.cells import cell_len
 
 from ltabayes.data.panel import Covariate, Panel
-from ltabayes.data.values import clean, counted
+from ltabayes.data.values import clean, counted, label
 
 WIDTH = 100
 MOST_WAVES = 8
@@ -33,7 +32,7 @@ def describe_panel(panel: Panel) -> str:
 
     paragraphs = [f"Item {name}: {text}" for name, text in panel.labels.items()][:MOST_ITEMS]
     paragraphs += [f"Covariate {_covariate(covariate, panel)}" for covariate in panel.covariates]
-    paragraphs += [f"Outcome {_outcome(outcome, panel)}" for outcome in panel.outcomes]
+    paragraphs += [f"Outcome {_covariate(own.filled(), panel)}" for own in panel.outcomes]
     if panel.survey:
         paragraphs.append(f"Survey design: {panel.survey}. The table above is not weighted.")
     if panel.blanked:
@@ -54,12 +53,14 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
     if panel.n_waves > 1:
         rows.append(shares("dropped out", panel.last_wave[:, None] < shown))
     for at, item in enumerate(panel.items[:MOST_ITEMS]):
-        rows += [[""], [item.name + ("" if item.ordered else " (levels in no order)")]]
+        kind = " (ordinal)" if item.ordinal else "" if item.ordered else " (levels in no order)"
+        rows += [[""], [item.name + kind]]
         for code, level in enumerate(item.levels):
             rows.append([f"  {level}", *(f"{n:,}" for n in weights @ (answers[..., at] == code))])
         rows.append(shares("  (missing)", ~given[..., at]))
+    amounts = panel.uncoded().numbers[:, shown]
     for at, name in enumerate(panel.numeric[:MOST_ITEMS]):
-        values = np.ma.masked_invalid(numbers[..., at])
+        values = np.ma.masked_invalid(amounts[..., at])
         summaries = {
             "lowest": values.min(axis=0),
             "mean": np.ma.average(values, axis=0, weights=weights),
@@ -68,6 +69,9 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
         rows += [[""], [f"{name} ({panel.kind_of(name)})"]]
         for title, own in summaries.items():
             rows.append([f"  {title}", *("" if n is None else rounded(n) for n in own.tolist())])
+        for mark in panel.codes.get(name, ()):
+            counts = weights @ (numbers[..., at] == mark)
+            rows.append([f"  code {label(mark)}", *(f"{n:,}" for n in counts)])
         rows.append(shares("  (missing)", np.isnan(numbers[..., at])))
     if hidden := sum(len(names[MOST_ITEMS:]) for names in (panel.items, panel.numeric)):
         rows += [[""], [f"and {counted(hidden, 'more item')}"]]
@@ -86,13 +90,6 @@ def _covariate(covariate: Covariate, panel: Panel) -> str:
     lacking = int(panel.frequency @ gaps.any(axis=1))
     missing = f"; missing for {counted(lacking, 'person', 'people')}" if lacking else ""
     return f"{covariate.name}: {'fixed' if fixed else 'time-varying'}; {content}{missing}."
-
-
-def _outcome(outcome: Covariate, panel: Panel) -> str:
-    """As a covariate, except that one value at any wave is enough."""
-    known = np.fmax.reduce(outcome.values, axis=1, keepdims=True)
-    filled = np.where(np.isnan(outcome.values), known, outcome.values)
-    return _covariate(replace(outcome, values=filled), panel)
 
 
 def share_of(part: int, whole: int) -> str:

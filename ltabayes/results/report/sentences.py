@@ -13,12 +13,12 @@ import xarray as xr
 from ltabayes.comparisons.diagnostics import diagnose
 from ltabayes.comparisons.inference_data import values_of
 from ltabayes.data.panel import SILENT, Panel
-from ltabayes.data.values import counted
+from ltabayes.data.values import counted, listing
 from ltabayes.optimize.maximum import ENGINE, ERRORS, MaximumLikelihood
 from ltabayes.results.report.privacy import SmallCells
-from ltabayes.results.tables.common import SHARE, Fit, described, intervals, tree_of, unpack
+from ltabayes.results.tables.common import REAL, SHARE, Fit, described, intervals, is_lasting, tree_of, unpack
 from ltabayes.results.tables.population import affordable, occupancy, whole_sample
-from ltabayes.spec.describe import phrases
+from ltabayes.spec.describe import phrases, states_of
 from ltabayes.spec.model import LTA
 
 SAMPLERS = {
@@ -34,10 +34,6 @@ SLIGHT_CHANGE = 0.05
 """Shares hardly change if none strays this far from where it began."""
 NOTABLE_MOVE = 0.05
 """A state's second commonest move is named if it is this likely."""
-
-
-def _listing(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
 def _called(state: Any) -> str:
@@ -62,7 +58,7 @@ def _share(fit: Fit, draws: np.ndarray, what: str) -> str:
 def _is_sure(fit: Fit, margins: np.ndarray) -> bool:
     """Whether the data support the claim that all `margins` (draw, ...) are above 0."""
     if isinstance(fit, MaximumLikelihood):
-        return bool((_estimates(fit, margins, (-np.inf, np.inf))["lower"] > 0).all())
+        return bool((_estimates(fit, margins, REAL)["lower"] > 0).all())
     return bool((margins.reshape(len(margins), -1) > 0).all(axis=1).mean() >= SURE)
 
 
@@ -96,7 +92,9 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
         return people * [[not (rule and rule.withholds(cell)) for cell in row] for row in cells]
 
     sentences, at_wave, on_move = [], weights("wave", "state"), weights("move", "to_state")
-    if on_move.any():
+    if not is_lasting(model):
+        sentences += _wave_by_wave(fit, model, names, shares, flows, at_wave, on_move)
+    elif on_move.any():
         name = model.blocks.chain[1].tau.name
         is_plain = values[name].ndim == 3 and not model.remarks(name)
         flow = values[name] if is_plain else np.einsum("gm,dgmab->dab", on_move, flows)
@@ -105,16 +103,46 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
         tau = flow / np.maximum(flow.sum(axis=2, keepdims=True), np.finfo(float).tiny)
         sentences += _moves(fit, tau, model.allowed, names, scope)
     weight = at_wave.max(axis=1)
-    if weight.any() and (waves := at_wave[weight > 0].all(axis=0)).any():
+    if is_lasting(model) and weight.any() and (waves := at_wave[weight > 0].all(axis=0)).any():
         pooled = np.average(shares[:, :, waves], axis=1, weights=weight)
         sentences.append(_trend(fit, pooled, np.array(model.panel.waves)[waves].tolist(), names))
     for mixture in model.blocks.mixtures:
         (name,), remark = mixture.variables, mixture.remarks().get("findings")
         if remark and not (rule and rule.withholds({"parameter": name})):
             sentences.append(f"{remark}: {_share(fit, values[name], 'of people')}.")
+    chains = model.components(values, model.blocks.initial)  # if they have their own pi and tau
+    for number, (share, own) in enumerate(chains if len(chains) > 1 and on_move.all() else (), 1):
+        sentence = f"Component {number} holds {_share(fit, share, 'of people')}"
+        if is_lasting(model):
+            stays = np.einsum("dgmaa->d", occupancy(model.unmixed(), own, sample)[1]) / on_move.shape[1]
+            sentence += f", of whom {_share(fit, stays, 'stay')} from one wave to the next"
+        sentences.append(f"{sentence}.")
     if rule and not (at_wave.all() and on_move.all()):
         few = f"fewer than {rule.fewest} people"
         sentences.append(f"These findings leave out groups, waves and moves with {few}.")
+    return sentences
+
+
+def _wave_by_wave(
+    fit: Fit,
+    model: LTA,
+    names: list[str],
+    shares: np.ndarray,
+    flows: np.ndarray,
+    at_wave: np.ndarray,
+    on_move: np.ndarray,
+) -> list[str]:
+    """Where no state lasts: each wave's states, and where their people go next."""
+    sentences, counts, waves = [], model.exists.sum(axis=1), model.panel.waves
+    for wave, count in enumerate(counts):
+        if at_wave[:, wave].any():
+            own = np.average(shares[:, :, [wave]], axis=1, weights=at_wave[:, wave])
+            sentences.append(_trend(fit, own, [waves[wave]], names[:count]))
+        for origin in range(count) if on_move[:, wave : wave + 1].any() else ():
+            flow = on_move[:, wave] @ flows[:, :, wave, origin, : counts[wave + 1]]
+            flow /= flow.sum(axis=1, keepdims=True) + np.finfo(float).tiny
+            parts = [_share(fit, own, f"in {names[at]}") for at, own in enumerate(flow.T)]
+            sentences.append(f"Of those in {names[origin]}, wave {waves[wave + 1]} has {listing(parts)}.")
     return sentences
 
 
@@ -136,7 +164,7 @@ def _moves(
             parts = [_share(fit, leaving.sum(axis=1), "leave") + ", with no clear commonest move"]
         stay = _share(fit, tau[:, origin, origin], "stay" + " at the next wave" * (not sentences))
         opening = "Of" if sentences else scope
-        sentences.append(f"{opening} those in {name}, {_listing([stay, *parts])}.")
+        sentences.append(f"{opening} those in {name}, {listing([stay, *parts])}.")
 
     stays = tau.diagonal(axis1=1, axis2=2)
     ends = {"stickiest": _leaders(fit, stays), "most volatile": _leaders(fit, stays, sign=-1)}
@@ -151,7 +179,7 @@ def _trend(fit: Fit, shares: np.ndarray, waves: list[str], names: list[str]) -> 
     """A sentence on draws of the states' shares, (draw, wave, state)."""
     if len(waves) == 1:
         sizes = [_share(fit, shares[:, 0, at], f"in {name}") for at, name in enumerate(names)]
-        return f"At wave {waves[0]}, there are {_listing(sizes)}."
+        return f"At wave {waves[0]}, there are {listing(sizes)}."
     first, last = (_estimates(fit, shares[:, wave])["mean"].to_numpy() for wave in (0, -1))
     trends, drift = [], shares[:, 1:] - shares[:, :1]
     for verb, sign in (("grows", 1), ("shrinks", -1)):
@@ -160,7 +188,7 @@ def _trend(fit: Fit, shares: np.ndarray, waves: list[str], names: list[str]) -> 
             span = f"from {_percent(first[state])} to {_percent(last[state])}"
             trends.append(f"{names[state]} {verb} {span}")
     if trends:
-        trend = f"{_listing(trends)} of people"
+        trend = f"{listing(trends)} of people"
     elif _is_sure(fit, SLIGHT_CHANGE + np.hstack([drift, -drift])):
         trend = f"the states' shares hardly change: by under {100 * SLIGHT_CHANGE:g} points"
     else:
@@ -168,13 +196,18 @@ def _trend(fit: Fit, shares: np.ndarray, waves: list[str], names: list[str]) -> 
     return f"Between waves {waves[0]} and {waves[-1]}, {trend}."
 
 
-def methods(fits: Mapping[str, Fit], priors: Mapping[str, str], verdict: str | None = None) -> str:
+def methods(
+    fits: Mapping[str, Fit],
+    priors: Mapping[str, str],
+    verdict: str | None = None,
+    outcomes: Sequence[str] = (),
+) -> str:
     """A paragraph for a paper's methods section, with the seeds and the versions."""
     model = described(first := next(iter(fits.values())))
     panel, is_bayesian = model.panel, not isinstance(first, MaximumLikelihood)
     kind = "Bayesian " * is_bayesian + f"latent {'transition' if panel.n_waves > 1 else 'class'}"
     sentences = [
-        f"We fitted a {kind} model with {counted(model.states, 'state')} to "
+        f"We fitted a {kind} model with {states_of(model)} to "
         f"{counted(len(panel.item_names), 'item')} answered by "
         f"{counted(panel.respondents.sum(), 'person', 'people')} at "
         f"{counted(panel.n_waves, 'wave')} "
@@ -186,13 +219,14 @@ def methods(fits: Mapping[str, Fit], priors: Mapping[str, str], verdict: str | N
         sentences.append(_maximising(first))
     else:
         sentences += [
-            f"The priors were {_listing([f'{n} ~ {text}' for n, text in priors.items()])}.",
+            f"The priors were {listing([f'{n} ~ {text}' for n, text in priors.items()])}.",
             *(_sampling(name, tree_of(fit), model) for name, fit in fits.items()),
             "State labels were aligned across draws before they were summarised.",
             "Intervals are 95% equal-tailed posterior intervals.",
         ]
     if panel.survey:
         sentences.append(_design(panel, first))
+    sentences += outcomes
     if verdict:
         sentences.append(
             "The runs' posterior means, spreads and tails were tested against Monte Carlo error, "
@@ -203,7 +237,7 @@ def methods(fits: Mapping[str, Fit], priors: Mapping[str, str], verdict: str | N
     versions = [f"{name} {version(name)}" for name in dict.fromkeys(libraries)]
     sentences.append(
         f"The fit was made by ltabayes {first.attrs['ltabayes_version']}, and this report with "
-        f"Python {platform.python_version()}, {_listing(versions)}."
+        f"Python {platform.python_version()}, {listing(versions)}."
     )
     return " ".join(sentences)
 
@@ -213,7 +247,7 @@ def _left_out(panel: Panel) -> list[str]:
     for why, people in panel.left_out:
         counts[why] += people
     parts = [f"{counted(n, 'person', 'people')} who {why}" for why, n in counts.items() if n]
-    return [f"We left out a further {_listing(parts)}."] if parts else []
+    return [f"We left out a further {listing(parts)}."] if parts else []
 
 
 def _design(panel: Panel, fit: Fit) -> str:
