@@ -6,8 +6,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ltabayes.gibbs.marginal import NOTED, Metric
-from ltabayes.gibbs.survey import refit
+from ltabayes.gibbs.regions import OVERLAPPING
+from ltabayes.gibbs.survey import Landscape, refit
 from ltabayes.optimize.laplace import HUGE, Atlas
+from ltabayes.optimize.modes import atlas_of
 
 WINDOWS = (15, 25, 50, 100, 200, 400)
 """Sweeps between two fits. Warm-up ends sooner the better the chains mix."""
@@ -16,35 +18,50 @@ SHORTEST, LONGEST = 2.0, 8.0
 posterior. A longer tail needs a longer trajectory, or the chain only diffuses along it."""
 EXPLORING = 4.0
 """The least length while the tails are not yet known."""
-DOMINANT = 0.95
-"""The share past which one mode is as good as the only one."""
 SLOW, LARGE_STEP = 0.45, 0.35
 """A posterior with less autocorrelation than this, at a larger step size, is as good as normal."""
 RARE = 0.02
 """From a mode with less of the mass than this, a chain tries to jump at every sweep."""
-FEW_JUMPS = 0.3
-"""Of all changes of region."""
 DRAWS_PER_COORDINATE = 3
 """The effective draws that it takes to fit a metric well."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """A metric for each mode, the modes' rough shares, and a trajectory's mean length.
-
-    Modes that were `merged` count as one.
-    """
+    """A metric for each mode, the modes' rough shares, and a trajectory's mean length."""
 
     metrics: list[Metric]
     shares: np.ndarray
     length: float = SHORTEST
-    merged: bool = False
+
+    @property
+    def flatter(self) -> float:
+        """How flat the chances of regions are once warm-up has ended.
+
+        A trajectory is rejected as its region becomes less likely, so a long one needs wide ones.
+        """
+        return max(OVERLAPPING, self.length**2)
 
     @property
     def jumping(self) -> np.ndarray:
         """The chance of trying a jump from each mode. One costs about two trajectories."""
         usual = np.sqrt(max(1 - self.shares.max(), 0))
         return np.clip(RARE / (self.shares + 1e-300), usual, 1)
+
+
+def first_tuning(landscape: Landscape, modes: int) -> Tuning:
+    """For the first few modes. Those joined by ridges count as one, whose metric has no borders."""
+    shares, atlas = landscape.shares[:modes], atlas_of(landscape.objective)
+    count, group = connected_components(landscape.ridges[:modes, :modes])
+    metrics = []
+    for first, *others in (np.flatnonzero(group == number) for number in range(count)):
+        metric = landscape.metrics[first]
+        if others:  # a slight mode counts for more than its share, or chains would stick in it
+            steps = {at: round(np.sqrt(shares[first] / shares[at])) for at in (first, *others)}
+            theta = np.vstack([landscape.metrics[at].typical[::n] for at, n in steps.items()])
+            metric = Metric(atlas.fit(theta), theta, metric.step_size, anchors=theta)
+        metrics.append(metric)
+    return Tuning(metrics, np.bincount(group, shares) / shares.sum())
 
 
 def windows(sweeps: int) -> list[int]:
@@ -84,39 +101,13 @@ def retune(
     is_easy = len(metrics) == 1 and slowest < SLOW and step_sizes[0] > LARGE_STEP
     enough = DRAWS_PER_COORDINATE * atlas.coordinates.size
     settled = len(seen) >= sum(WINDOWS[:2]) and (is_easy or effective > enough)
-    settled &= not tuning.merged or window >= WINDOWS[-2]  # one metric must learn several modes
 
     length = SHORTEST * _widest(atlas, metrics[0]) if refitting else SHORTEST
-    # Modes that share the mass are often joined by ridges, which a long trajectory follows.
     least = EXPLORING if refitting and slowest > SLOW else SHORTEST
-    least = LONGEST if tuning.shares.max() < DOMINANT or tuning.merged else least
     visits = np.bincount(mode.ravel().astype(int), minlength=len(metrics))
     shares = (tuning.shares + visits / mode.size) / 2
     length = float(np.clip(length, least, LONGEST))
-    group = _joined(seen, len(metrics)) if window >= WINDOWS[2] else np.arange(len(metrics))
-    if group.max() + 1 == len(metrics):
-        return Tuning(metrics, shares, length, tuning.merged), settled
-    firsts = [metrics[at] for at in np.unique(group, return_index=True)[1]]
-    merged = [
-        refit(atlas, first, theta[group[mode.astype(int)] == number], first.step_size)
-        for number, first in enumerate(firsts)
-    ]
-    return Tuning(merged, np.bincount(group, shares), length, merged=True), False
-
-
-def _joined(seen: np.ndarray, modes: int) -> np.ndarray:
-    """A number for each mode, the same for those between which chains pass without jumping.
-
-    If jumps add little to that traffic, one metric serves such modes better, having no borders.
-    """
-    origin, destination = seen[:-1, :, 2].astype(int).ravel(), seen[1:, :, 2].astype(int).ravel()
-    traffic = np.zeros((modes, modes))
-    np.add.at(traffic, (origin, destination), origin != destination)
-    jumps = np.bincount(origin, seen[1:, :, 1].ravel(), modes)  # expected, from each mode
-    if jumps.sum() >= FEW_JUMPS * traffic.sum():
-        return np.arange(modes)
-    by_jumps = 2 * np.minimum(jumps, jumps[:, None])  # at most, as jumps go both ways alike
-    return connected_components(traffic + traffic.T > by_jumps + 2 * np.sqrt(by_jumps))[1]
+    return replace(tuning, metrics=metrics, shares=shares, length=length), settled
 
 
 def _widest(atlas: Atlas, metric: Metric) -> float:

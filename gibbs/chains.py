@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import repeat
 
 import numpy as np
@@ -56,13 +55,12 @@ class GibbsChains:
     ) -> None:
         self._chains, self._layout, self._marginal = len(starts), likelihood.layout, marginal
         groups, self._sweeps = -(-len(starts) // LANES), []
-        self._sweep = partial(Sweep, marginal=marginal, jumps=jumps, rough=rough)
         for child in seed.spawn(groups):
             own, cores = likelihood, max(likelihood.cores // groups, 1)
             if groups > 1 or not marginal:
                 own = Likelihood(likelihood.model, cores, keep_counts=not marginal, like=likelihood)
             rng, modes = np.random.Generator(np.random.SFC64(child)), len(tuning.metrics)
-            self._sweeps.append(self._sweep(own, rng, modes=modes if marginal else 1))
+            self._sweeps.append(Sweep(own, rng, marginal, modes if marginal else 1, jumps, rough))
         self._theta = starts[np.arange(groups * LANES) % len(starts)]
         self._windows = list(WINDOWS) if tune is None else windows(tune)
         self._fixed, self._tuning, self._round, self._warm = tune is not None, tuning, 1, False
@@ -120,16 +118,15 @@ class GibbsChains:
             )
 
         for window in self._windows:
-            self._restart(tuning, GAIN)
+            self._restart(
+                tuning, GAIN * min(WINDOWS[1] / window, 1) ** 0.5
+            )  # less noise at the end
             self._run(window, parts, tick, seen=None)
             if not (moves := [sweep.move for sweep in self._sweeps if sweep.move]):
                 continue
             steps = np.exp(np.mean([np.log(move.tables.step_size) for move in moves], axis=0))
             seen = np.concatenate([part[2] for part in parts])
             tuning, settled = retune(tuning, atlas, steps, seen, window, refitting=self._marginal)
-            if (modes := len(tuning.metrics)) < len(steps):
-                self._sweeps = [self._sweep(s.likelihood, s.rng, modes=modes) for s in self._sweeps]
-                parts.clear()
             if settled and not self._fixed:
                 break
         self._restart(tuning, 0.0)
@@ -141,6 +138,8 @@ class GibbsChains:
             self._sweeps, np.split(self._theta, len(self._sweeps)), strict=True
         ):
             if sweep.move:
-                sweep.move.use(tuning.metrics, tuning.shares, OVERLAPPING)
+                sweep.move.use(
+                    tuning.metrics, tuning.shares, OVERLAPPING if gain else tuning.flatter
+                )
                 sweep.move.tune(tuning.length, gain, tuning.jumping)
             sweep.start(theta)

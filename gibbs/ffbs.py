@@ -19,7 +19,6 @@ from ltabayes.exact.lanes import (
     Lanes,
     lane_of,
     local,
-    plain,
     relative,
     spread,
     where,
@@ -30,7 +29,7 @@ from ltabayes.exact.loops import clear
 from ltabayes.exact.passes import Backward, Filtered
 from ltabayes.exact.tree import NO_MOVE, Tree
 
-FEW = 100
+FEW = 40
 """Up to this many people are cheaper to draw one by one than by binomials."""
 
 
@@ -40,24 +39,14 @@ def backward_sampling(rng: np.random.Generator) -> Backward:
     def program(found: Filtered) -> Program:
         states, frequency, probability, emission, early, late, likelihood, *totals = found
         arrivals = early.work.view(Lanes), late.work.view(Lanes)
-        room = zeros(FEW), *zeros(2, early.tree.leaf.shape[1] * states)
+        room = zeros(2, early.tree.leaf.shape[1] * states)
         leaves, messages = (early.tree.leaf, late.tree.leaf), (early.message, late.message)
         return Program(
             clear(*arrivals),
             draw_middles(states, *leaves, frequency, likelihood, *messages, *arrivals, *room, rng),
             *(
-                draw_outwards(
-                    states,
-                    side.tree,
-                    probability,
-                    emission,
-                    side.message,
-                    own,
-                    *totals,
-                    room[0],
-                    rng,
-                )
-                for side, own in zip((early, late), arrivals, strict=True)
+                draw_outwards(states, s.tree, probability, emission, s.message, own, *totals, rng)
+                for s, own in zip((early, late), arrivals, strict=True)
             ),
         )
 
@@ -75,7 +64,6 @@ def draw_middles(
     other_message: Lanes,
     arrivals: Lanes,
     other_arrivals: Lanes,
-    uniforms: Lanes,
     weights: Lanes,
     split: Lanes,
     rng: np.random.Generator,
@@ -86,10 +74,8 @@ def draw_middles(
             leaf, other = leaves[history, component], others[history, component]
             for state in range(states):
                 joint = message[leaf, state] * other_message[other, state]
-                weights[component * states + state] = plain(joint / likelihood[history])
-        people = int(frequency[history])
-        _draw_uniforms(uniforms, people, rng)
-        _multinomial(spread(0.0), spread(people), weights, uniforms, people, split, rng)
+                weights[component * states + state] = relative(joint, likelihood[history])
+        _multinomial(spread(frequency[history]), weights, split, rng)
         for component in range(leaves.shape[1]):
             for state in range(states):
                 arrivals[leaves[history, component], state] += split[component * states + state]
@@ -108,60 +94,44 @@ def draw_outwards(
     arrivals: Lanes,
     counts: Lanes,
     people: Lanes,
-    uniforms: Lanes,
     rng: np.random.Generator,
 ) -> None:
     """Pass the people at each node on to its parent, counting their moves and their answers."""
-    weights, split = local(counts, states), local(counts, states)
+    weights, split, passed = local(counts, states), local(counts, states), local(counts, states)
     for node in range(len(message) - 1, tree.n_roots - 1, -1):
         parent, symbol, row = tree.parent[node], tree.symbol[node], tree.row[node]
-        first, everybody, most = spread(0.0), spread(0.0), 0
-        for b in range(states):
-            everybody += arrivals[node, b]
-        for lane in range(LANES):
-            most = max(most, int(lane_of(everybody, lane)))
-        if row == NO_MOVE or most == 0:
-            for a in range(states):
-                arrivals[parent, a] += arrivals[node, a]
-                people[symbol, a] += arrivals[node, a]
-            continue
-        _draw_uniforms(uniforms, most, rng)
-        for b in range(states):
+        for a in range(states):
+            passed[a] = arrivals[node, a] if row == NO_MOVE else spread(0.0)
+        for b in range(0 if row == NO_MOVE else states):
+            if not _most(arrivals[node, b]):
+                continue
             for a in range(states):
                 weight = message[parent, a] * emission[symbol, a] * probability[row + a, b]
                 weights[a] = relative(weight, message[node, b])
-            _multinomial(first, arrivals[node, b], weights, uniforms, most, split, rng)
-            first += arrivals[node, b]
+            _multinomial(arrivals[node, b], weights, split, rng)
             for a in range(states):
                 counts[row + a, b] += split[a]
-                arrivals[parent, a] += split[a]
-                people[symbol, a] += split[a]
+                passed[a] += split[a]
+        for a in range(states):
+            arrivals[parent, a] += passed[a]
+            people[symbol, a] += passed[a]
     for node in range(tree.n_roots):
         for b in range(states):
             counts[tree.row[node], b] += arrivals[node, b]
 
 
 @inlined
-def _draw_uniforms(uniforms: Lanes, people: int, rng: np.random.Generator) -> None:
-    for person in range(people if people <= FEW else 0):
-        u = spread(0.0)
-        for lane in range(LANES):
-            u = with_lane(u, lane, rng.random())
-        uniforms[person] = u
+def _most(people: Lanes) -> int:
+    most = 0.0
+    for lane in range(LANES):
+        most = max(most, lane_of(people, lane))
+    return int(most)
 
 
 @inlined
-def _multinomial(
-    first: Lanes,
-    people: Lanes,
-    weights: Lanes,
-    uniforms: Lanes,
-    most: int,
-    split: Lanes,
-    rng: np.random.Generator,
-) -> None:
-    """Split `people` in proportion to `weights`. They are those from `first` on, among `most`."""
-    total = spread(0.0)
+def _multinomial(people: Lanes, weights: Lanes, split: Lanes, rng: np.random.Generator) -> None:
+    """Split each lane's `people` in proportion to `weights`, which this spoils."""
+    total, most = spread(0.0), _most(people)
     for k in range(len(weights) - 1, -1, -1):  # summed from the end, so that nothing cancels
         total += weights[k]
         split[k] = weights[k] / total if most > FEW else spread(0.0)
@@ -172,12 +142,20 @@ def _multinomial(
             people -= split[k]
         return
     for person in range(most):
-        theirs = (first < person + 0.5) * (first + people > person + 0.5)
-        u = where(theirs, uniforms[person] * total, math.inf)
+        u = where(people > person, uniform(rng) * total, math.inf)
         for k in range(len(weights)):
             split[k] += u < weights[k]
     for k in range(len(weights) - 1):
         split[k] -= split[k + 1]
+
+
+@inlined
+def uniform(rng: np.random.Generator) -> Lanes:
+    """A draw between 0 and 1 in each lane."""
+    u = spread(0.0)
+    for lane in range(LANES):
+        u = with_lane(u, lane, rng.random())
+    return u
 
 
 @inner

@@ -37,11 +37,15 @@ NOTED = 4
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """How to move near one mode: its shape, typical points (draw, theta), and the step size."""
+    """How to move near one mode: its shape, typical points (draw, theta), and the step size.
+
+    Any `anchors` are points that every later fit must cover too.
+    """
 
     shape: Shape
     typical: np.ndarray
     step_size: float = 0.3
+    anchors: np.ndarray | None = None
 
 
 class Move:
@@ -79,7 +83,7 @@ class Move:
         self._restriction = restriction
         self.regions = regions = Regions(likelihood, modes, rng)
         size = len(chosen) - int(np.isin(chosen, likelihood.layout.edges[:-1]).sum())
-        self._rank = rank = min(size, MOST_AXES)
+        self._rank = rank = min(size + -size % 4, MOST_AXES)
         numbers = zeros(3 * size + rank + rank * size)
         position = np.zeros((modes, len(chosen)), np.uint32)
         scale, mean, sd, variances, axes = np.split(numbers, np.cumsum([size, size, size, rank]))
@@ -89,7 +93,8 @@ class Move:
         self.seen, before, moved = zeros(NOTED + len(theta)), zeros(len(theta)), zeros(1)
 
         self.density = Program(density, regions.log_chance)
-        force, density = (Program(own.leave, part, own.pull_back) for part in (force, self.density))
+        force = Program(own.leave, force, own.pull_back)
+        density = Program(own.leave, self.density, own.pull_back, own.add_jacobian)
         loaded = self._loaded, np.asarray(numbers), own.slots.position
         load = _load(self.tables, regions.mode, regions.label, *loaded)
         metric = mean, sd, axes.reshape(rank, size, LANES), variances

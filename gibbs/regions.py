@@ -36,6 +36,8 @@ class Likeness(NamedTuple):
         The positions in `theta` of what belongs to one state alone.
     mean, weight : float arrays (mode, slot, state, entry)
     offset : float array (mode,)
+    turn : int array (mode, slot, state)
+        The labels, sharpest first. A vague one that chose earlier would take another's state.
     """
 
     twins: np.ndarray
@@ -43,6 +45,7 @@ class Likeness(NamedTuple):
     mean: np.ndarray
     weight: np.ndarray
     offset: np.ndarray
+    turn: np.ndarray
 
 
 class Regions:
@@ -76,7 +79,8 @@ class Regions:
 
         profile = _profiles(likelihood, symmetry.by)
         mean, weight = np.zeros((2, modes, *profile.shape))
-        self.likeness = Likeness(twins, profile, mean, weight, np.zeros(modes))
+        turn = np.tile(order[0], (modes, 1, 1))
+        self.likeness = Likeness(twins, profile, mean, weight, np.zeros(modes), turn)
         self.mode, self.roaming = np.zeros(LANES, dtype=np.intp), np.ones(1, dtype=np.intp)
         self.label, self._order = np.tile(own[:, None], LANES), order
         scratch = np.empty((modes, *twins.shape)), np.empty(modes), order[0].copy()
@@ -89,14 +93,16 @@ class Regions:
 
     def use(self, mode: int, theta: np.ndarray, flatter: float) -> None:
         """Recognise a mode by draws (draw, theta) under its own labels."""
-        _, profile, mean, weight, offset = self.likeness
+        _, profile, mean, weight, offset, turn = self.likeness
         free, entries = profile < theta.shape[1], theta.take(profile, axis=1, mode="clip")
         mean[mode], weight[mode] = entries.mean(0), free / (2 * flatter * entries.var(0) + 1e-300)
         offset[mode] = -np.log(weight[mode][free]).sum() / (2 * flatter)
+        turn[mode] = np.argsort(-np.log(weight[mode] + ~free).sum(axis=-1))
 
-    def pin(self, mode: int) -> None:
-        """Keep all lanes to one mode from now on, beginning under its own labels."""
-        self.mode[:], self.roaming[0], self._order[:] = mode, 0, np.arange(self._order.shape[-1])
+    def pin(self, mode: int, roaming: bool = False) -> None:
+        """Put all lanes in one mode, under its own labels. Unless `roaming`, they keep to it."""
+        self.mode[:], self.roaming[0] = mode, roaming
+        self._order[:] = np.arange(self._order.shape[-1])
 
 
 def _profiles(likelihood: Likelihood, by: str | None) -> np.ndarray:
@@ -130,22 +136,24 @@ def _draw(cost: np.ndarray, how: int, given: int, rng: np.random.Generator) -> t
 
 
 @inner
-def _assign(cost: np.ndarray, how: int, order: np.ndarray, rng: np.random.Generator) -> float:
+def _assign(
+    cost: np.ndarray, turn: np.ndarray, how: int, order: np.ndarray, rng: np.random.Generator
+) -> float:
     """Give each label in turn to one of the states that are left. This spoils `cost`."""
     total = 0.0
     for slot in range(len(cost)):
-        for label in range(cost.shape[1]):
+        for label in turn[slot]:
             order[slot, label], term = _draw(cost[slot, label], how, order[slot, label], rng)
             total += term
-            for later in range(label + 1, cost.shape[1]):
-                cost[slot, later, order[slot, label]] = math.inf
+            for other in range(cost.shape[1]):
+                cost[slot, other, order[slot, label]] = math.inf
     return total
 
 
 @inner
 def _costs(likeness: Likeness, mode: int, theta: np.ndarray, lane: int, cost: np.ndarray) -> None:
     """How unlike each label's usual profile each state is, (slot, label, state)."""
-    twins, profile, mean, weight, _ = likeness
+    twins, profile, mean, weight, _, _ = likeness
     for slot, label, state in np.ndindex(twins.shape):
         total = 0.0 if twins[slot, label, state] else math.inf
         for i in range(profile.shape[2] if twins[slot, label, state] else 0):
@@ -172,14 +180,17 @@ def _weigh(
     for lane in range(LANES):
         for m in range(len(distance) if len(distance) > 1 else 0):
             _costs(likeness, m, theta, lane, cost[m])
-            distance[m] = likeness.offset[m] - _assign(cost[m], NEAREST, nearest, rng)
+            distance[m] = likeness.offset[m] - _assign(
+                cost[m], likeness.turn[m], NEAREST, nearest, rng
+            )
         if len(distance) > 1:
             mode[lane], term = _draw(
                 distance, DRAWN if choose and roaming[0] else GIVEN, mode[lane], rng
             )
             log_chance[lane] += term
         _costs(likeness, mode[lane], theta, lane, cost[0])
-        log_chance[lane] += _assign(cost[0], DRAWN if choose else GIVEN, order[lane], rng)
+        turn, how = likeness.turn[mode[lane]], DRAWN if choose else GIVEN
+        log_chance[lane] += _assign(cost[0], turn, how, order[lane], rng)
 
 
 @kernel

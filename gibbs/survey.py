@@ -14,7 +14,7 @@ from ltabayes.exact.lanes import LANES, zeros
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.loops import Batch
 from ltabayes.gibbs.marginal import NOTED, Metric
-from ltabayes.gibbs.regions import DISTINCT
+from ltabayes.gibbs.regions import DISTINCT, OVERLAPPING
 from ltabayes.gibbs.sweep import Sweep
 from ltabayes.optimize.em import Objective
 from ltabayes.optimize.laplace import Atlas, Shape
@@ -25,9 +25,11 @@ from ltabayes.spec.model import LTA
 WINDOWS = (30, 70)
 """Moves in each lane, after each of which the metric is fitted again."""
 LENGTH, GAIN = 3.0, 0.08
-MOVES, PROPOSALS_PER_DRAW = 60, 3
-LEAST_SHARE = 1e-3
-ROUGHNESS = 0.25
+MOVES, PROPOSALS_PER_DRAW, JUMPS = 60, 3, 6
+LEAST_SHARE, LEAST_OVERLAP = 1e-3, 0.01
+LAPLACE_ERROR = 2.0
+"""In a log mass, apart from what all modes share."""
+ROUGHNESS = 0.3
 """A force whose log density strays by this sd costs a trajectory little of its acceptance."""
 
 
@@ -41,6 +43,8 @@ class Landscape:
         The posterior, with its integrals accurate around these modes.
     log_masses, log_errors : float arrays (mode,)
         Of each mode's region under one labelling, but for the prior's normaliser.
+    ridges : bool array (mode, mode)
+        Whether a chain would sooner walk from one mode to another than jump.
     rough : LTA, optional
         The model with a coarser integral, which is good enough to steer trajectories.
     """
@@ -50,6 +54,7 @@ class Landscape:
     metrics: list[Metric]
     log_masses: np.ndarray
     log_errors: np.ndarray
+    ridges: np.ndarray
     rough: LTA | None = None
 
     @property
@@ -73,8 +78,9 @@ def explore(model: LTA, rng: np.random.Generator, cores: int = 1, care: int = 1)
     if finer.n_components > objective.likelihood.model.n_components:
         objective = objective.of(finer)
     rough = _rough(objective.likelihood, [metric.typical[:16] for metric in metrics])
-    maxima, unknown = [mode.maximum for mode in modes], np.zeros(len(modes))
-    landscape = Landscape(objective, maxima, metrics, unknown, unknown, rough)
+    maxima, log_masses = [m.maximum for m in modes], np.array([m.log_mass for m in modes])
+    unknown = np.full(len(modes), LAPLACE_ERROR), np.eye(len(modes), dtype=bool)
+    landscape = Landscape(objective, maxima, metrics, log_masses, *unknown, rough)
     return _survey(landscape, rng, care) if len(modes) > 1 else landscape
 
 
@@ -98,13 +104,14 @@ def refit(atlas: Atlas, metric: Metric, theta: np.ndarray, step_size: float) -> 
     """A metric for draws (draw, theta), if they are enough to improve on the old one."""
     if len(theta) < max(min(1.5 * atlas.coordinates.size + 20, 1_000), len(metric.typical)):
         return replace(metric, step_size=step_size)
-    return Metric(atlas.fit(theta), theta, step_size)
+    theta = theta if metric.anchors is None else np.vstack([metric.anchors, theta])
+    return Metric(atlas.fit(theta), theta, step_size, metric.anchors)
 
 
 def _survey(found: Landscape, rng: np.random.Generator, care: int) -> Landscape:
     """Visit the modes, for `care` times the least number of moves."""
     likelihood, metrics = found.objective.likelihood, list(found.metrics)
-    sweep = Sweep(likelihood, rng, marginal=True, modes=len(metrics), rough=found.rough)
+    sweep = Sweep(likelihood, rng, marginal=True, modes=len(metrics), jumps=True, rough=found.rough)
     move = sweep.move
     assert move  # something is unknown, or there would be one mode
     everything, alike = np.arange(likelihood.layout.size), np.ones(len(metrics))
@@ -126,9 +133,9 @@ def _survey(found: Landscape, rng: np.random.Generator, care: int) -> Landscape:
             theta = np.concatenate(visit(number, length, GAIN)[length // 5 :])
             metrics[number] = refit(atlas, metric, theta, move.tables.step_size[number])
 
-    weights = []
+    weights, ridges = [], []
     for number, shape in enumerate(metric.shape for metric in metrics):
-        theta = np.concatenate(visit(number, MOVES * care, 0.0))
+        theta = np.concatenate(draws := visit(number, MOVES * care, 0.0))
         move.regions.pin(number)
         white = rng.normal(size=(PROPOSALS_PER_DRAW * len(theta), len(shape.mean)))
         own, proposed = (
@@ -136,10 +143,45 @@ def _survey(found: Landscape, rng: np.random.Generator, care: int) -> Landscape:
             for z in (atlas.to_z(shape, theta), shape.colour(white))
         )
         weights.append(bridge(own.reshape(-1, LANES), proposed))
-    log_masses, errors = np.transpose(weights)
+        ridges.append(_ridges(sweep, metrics, number, draws[::care]))
+    log_masses, errors = combine(*np.transpose(weights), found.log_masses)
     kept = np.argsort(-log_masses)[: (softmax(log_masses) > LEAST_SHARE).sum()]
     maxima, metrics = ([own[at] for at in kept] for own in (found.maxima, metrics))
-    return Landscape(found.objective, maxima, metrics, log_masses[kept], errors[kept], found.rough)
+    weighed = log_masses[kept], errors[kept], np.array(ridges)[np.ix_(kept, kept)]
+    return Landscape(found.objective, maxima, metrics, *weighed, found.rough)
+
+
+def _ridges(sweep: Sweep, metrics: list[Metric], number: int, draws: np.ndarray) -> np.ndarray:
+    """The modes in whose regions one mode's draws (round, lane, theta) often lie as well.
+
+    Two normal modes may overlap so and still have a valley between them, but then jumps succeed.
+    """
+    move, modes, jumps = sweep.move, [], []
+    assert move
+    move.use(metrics, np.ones(len(metrics)), OVERLAPPING)
+    move.tune(0.0, 0.0, jumping=1.0)
+    for at, points in enumerate(draws):
+        sweep.likelihood.theta[:] = points.T
+        move.regions.pin(number, roaming=True)
+        move.regions.choose()
+        modes += move.regions.mode.tolist()
+        if at % (len(draws) // JUMPS) == 0:
+            move.regions.pin(number)
+            move.program()
+            jumps += move.seen[1].tolist()
+    overlap = np.bincount(modes, minlength=len(metrics)) / len(modes)
+    return overlap > max(LEAST_OVERLAP, np.mean(jumps) ** 2)
+
+
+def combine(
+    bridged: np.ndarray, errors: np.ndarray, laplace: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Log masses and their errors, in which the Laplace approximation stands in for a bridge that
+    failed, as one does if its chains strayed from where their shape was fitted.
+    """
+    trust = LAPLACE_ERROR**2 / (LAPLACE_ERROR**2 + errors**2)
+    guess = laplace + np.average(bridged - laplace, weights=trust)
+    return guess + trust * (bridged - guess), errors * np.sqrt(trust)
 
 
 def bridge(own: np.ndarray, proposed: np.ndarray) -> tuple[float, float]:
@@ -157,4 +199,7 @@ def bridge(own: np.ndarray, proposed: np.ndarray) -> tuple[float, float]:
     # Batch means allow for the draws' autocorrelation (Frühwirth-Schnatter 2004).
     batches = np.concatenate([part.mean(axis=0) for part in np.array_split(ours, 5)])
     variance = sum(x.var() / x.size / (x.mean() ** 2 + 1e-300) for x in (theirs, batches))
-    return log_mass, float(np.sqrt(variance))
+    # That is blind to two samples that do not meet at all, and Bennett's (1976) is not.
+    shared = sum((x * (1 - x)).sum() for x in (theirs, ours)) + 1e-12
+    bennett = np.sqrt(max(1 / shared - 1 / own.size - 1 / proposed.size, 0))
+    return log_mass, float(max(np.sqrt(variance), np.log1p(bennett)))

@@ -17,6 +17,7 @@ from ltabayes.exact.lanes import (
     where,
     with_lane,
 )
+from ltabayes.gibbs.ffbs import uniform
 
 TARGET_ACCEPTANCE = 0.87
 """Higher than suits a normal posterior, as a spare state's has narrow places to stick in."""
@@ -44,22 +45,22 @@ def _stretch(axes: Lanes, variances: Lanes, power: float, vector: Lanes, result:
     """Multiply a vector by the covariance to the power 1, 1/2 or -1/2, in units of `sd`."""
     for i in range(len(vector)):
         result[i] = vector[i]
-    for axis in range(len(axes)):
-        a = b = c = d = spread(0.0)  # four sums, so that none waits for another
+    for first in range(0, len(axes), 4):  # four at a time, so that no sum waits for another
+        p, q, r, s = axes[first], axes[first + 1], axes[first + 2], axes[first + 3]
+        a = b = c = d = spread(0.0)
         for i in range(len(vector)):
-            a, b, c, d = b, c, d, a + axes[axis, i] * vector[i]
-        factor = variances[axis] if power == 1 else sqrt(variances[axis])
-        along = (a + b + c + d) * ((factor if power > 0 else 1 / factor) - 1)
+            x = vector[i]
+            a, b, c, d = a + p[i] * x, b + q[i] * x, c + r[i] * x, d + s[i] * x
+        a, b = a * _excess(variances[first], power), b * _excess(variances[first + 1], power)
+        c, d = c * _excess(variances[first + 2], power), d * _excess(variances[first + 3], power)
         for i in range(len(vector)):
-            result[i] += along * axes[axis, i]
+            result[i] += a * p[i] + b * q[i] + (c * r[i] + d * s[i])
 
 
-@inner
-def _uniform(rng: np.random.Generator) -> Lanes:
-    u = spread(0.0)
-    for lane in range(LANES):
-        u = with_lane(u, lane, rng.random())
-    return u
+@inlined
+def _excess(variance: Lanes, power: float) -> Lanes:
+    factor = variance if power == 1 else sqrt(variance)
+    return (factor if power > 0 else 1 / factor) - 1
 
 
 @inlined
@@ -133,7 +134,7 @@ def travel(
         seen[3] = with_lane(seen[3], lane, lane_of(energy, lane) - tables.log_volume[mode[lane]])
 
     # Now and then a short step lets a chain out of a narrow place.
-    step *= (0.6 + 0.8 * _uniform(rng)) * where(_uniform(rng) < 0.1, 0.25, 1)
+    step *= (0.6 + 0.8 * uniform(rng)) * where(uniform(rng) < 0.1, 0.25, 1)
     leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * rng.random()))
     sound = spread(0.0)
     for leap in range(leaps + 1):
@@ -150,7 +151,7 @@ def travel(
     for i in range(len(z)):
         error -= 0.5 * momentum[i] * velocity[i]
     seen[0] = _chance(error + value[2] - gate)
-    accepted = _uniform(rng) < seen[0]
+    accepted = uniform(rng) < seen[0]
     _keep(accepted, z, gradient, work)
     moved[0] = where(accepted, 0, moved[0])
     # No step size keeps a trajectory from leaving its region, so that does not count here.
@@ -212,7 +213,7 @@ def jump(
     _stretch(axes, variances, -0.5, vector, white)
 
     leaps = 1 + int(_leaps(tables, JUMP_LENGTH))
-    step, sound = step * (0.7 + 0.6 * _uniform(rng)), spread(0.0)
+    step, sound = step * (0.7 + 0.6 * uniform(rng)), spread(0.0)
     for leap in range(leaps + 1):
         for end in range(2):
             weight = (leap if end else leaps - leap) / leaps * (1.0 if 0 < leap < leaps else 0.5)
@@ -240,7 +241,7 @@ def jump(
     for i in range(len(z)):
         log_ratio -= 0.5 * momentum[i] * momentum[i]
     seen[1] = _chance(log_ratio + sound)
-    accepted = _uniform(rng) < seen[1]
+    accepted = uniform(rng) < seen[1]
     _keep(accepted, z, gradient, work)
     for i in range(3):
         value[i] = where(accepted, value[i], before[i])

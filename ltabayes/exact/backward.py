@@ -23,14 +23,29 @@ def share_out(
     beta: Lanes,
     other_beta: Lanes,
 ) -> None:
-    """Start `beta` at each history's leaves, from the message that meets each there."""
-    for history in range(len(likelihood)):
-        weight = like(likelihood, frequency[history]) / likelihood[history]
-        for component in range(leaves.shape[1]):
-            leaf, other = leaves[history, component], others[history, component]
+    """Start `beta` at each history's leaves, from the message that meets each there.
+
+    Histories that begin alike lie together, so a run of them sums up its leaf in registers.
+    """
+    own, total = local(message, states), local(message, states)
+    for component in range(leaves.shape[1]):
+        leaf = leaves[0, component]
+        for state in range(states):
+            own[state], total[state] = message[leaf, state], beta[leaf, state]
+        for history in range(len(likelihood)):
+            if leaves[history, component] != leaf:
+                before, leaf = leaf, leaves[history, component]
+                for state in range(states):
+                    beta[before, state] = total[state]
+                    own[state], total[state] = message[leaf, state], beta[leaf, state]
+            weight = like(likelihood, frequency[history]) / likelihood[history]
+            other = others[history, component]
+            after, other_total = other_message[other], other_beta[other]
             for state in range(states):
-                beta[leaf, state] += weight * other_message[other, state]
-                other_beta[other, state] += weight * message[leaf, state]
+                total[state] += weight * after[state]
+                other_total[state] += weight * own[state]
+        for state in range(states):
+            beta[leaf, state] = total[state]
 
 
 @kernel

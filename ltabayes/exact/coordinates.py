@@ -48,8 +48,8 @@ class Coordinates:
         From `theta` to `z`.
     leave : Program
         From `z` to `theta` and `log_theta`.
-    pull_back : Program
-        After `leave` and a density's program: add the log Jacobian, and fill in `gradient`.
+    pull_back, add_jacobian : Program
+        After `leave` and a density's program: fill in `gradient`; add the log Jacobian's value.
     """
 
     def __init__(
@@ -62,15 +62,13 @@ class Coordinates:
         self.slots = slots = Slots(
             edges, int(np.count_nonzero(chosen < layout.n_positive)), position
         )
-        self.z, self.gradient, *notes = zeros(4, self.size)
+        self.z, self.gradient, stretch, bend = zeros(4, self.size)
         self.scale = zeros(self.size) if scale is None else scale
-        shares, log_jacobian = zeros(len(chosen)), zeros(1)
-        kept = self.scale, shares, *notes, log_jacobian
+        notes = zeros(len(chosen)), stretch, bend
         self.enter: Program = _enter(slots, point.theta, self.scale, self.z)
-        self.leave: Program = _leave(slots, self.z, *kept, *map(np.asarray, point[:2]))
-        self.pull_back: Program = _pull_back(
-            slots, point.slope, *kept[1:], point.value, self.gradient
-        )
+        self.leave: Program = _leave(slots, self.z, self.scale, *notes, *map(np.asarray, point[:2]))
+        self.pull_back: Program = _pull_back(slots, point.slope, *notes, self.gradient)
+        self.add_jacobian: Program = _add_logs(stretch[: edges[-1] - len(starts)], point.value[1:])
 
     def arrange(self, typical: np.ndarray) -> np.ndarray:
         """The positions (slot,) that suit the neighbourhood of a `typical` theta."""
@@ -135,22 +133,26 @@ def _leave(
     entries: Lanes,
     stretch: Lanes,
     bend: Lanes,
-    log_jacobian: Lanes,
     theta: np.ndarray,
     log_theta: np.ndarray,
 ) -> None:
     """For the way back it notes each ratio's d log(ratio) / dz, and the slope of its logarithm."""
     edges, n_positive, position = slots
-    i, log_jacobian[0] = 0, spread(0.0)
+    ratios = edges[-1] + 1 - len(edges)
+    # Short loops let the processor overlap one coordinate's work with the next one's.
+    for i in range(ratios):
+        bend[i] = exp(0 - maximum(z[i], 0 - z[i]))
+    for i in range(ratios):
+        stretch[i] = scale[i] * (maximum(z[i], 0) + _log1p(bend[i]))
+    for i in range(ratios):
+        stretch[i] = _expm1(stretch[i])
+    i = 0
     for simplex in range(len(edges) - 1):
         entries[edges[simplex]] = total = spread(1.0)
         for slot in range(edges[simplex] + 1, edges[simplex + 1]):
-            tail = exp(0 - maximum(z[i], 0 - z[i]))
-            logistic = where(z[i] < 0, tail, 1) / (1 + tail)
-            entries[slot] = _expm1(scale[i] * (maximum(z[i], 0) + _log1p(tail)))
+            entries[slot], logistic = stretch[i], where(z[i] < 0, bend[i], 1) / (1 + bend[i])
             rise = scale[i] * logistic / entries[slot]
             stretch[i], bend[i] = rise * (1 + entries[slot]), 1 - logistic - rise
-            log_jacobian[0] += log(stretch[i])
             total += entries[slot]
             i += 1
         for slot in range(edges[simplex], edges[simplex + 1]):
@@ -172,8 +174,6 @@ def _pull_back(
     entries: Lanes,
     stretch: Lanes,
     bend: Lanes,
-    log_jacobian: Lanes,
-    value: Lanes,
     gradient: Lanes,
 ) -> None:
     edges, _, position = slots
@@ -190,4 +190,9 @@ def _pull_back(
     for slot in range(edges[-1], len(position)):
         gradient[i] = gather(slope, position[slot])
         i += 1
-    value[1] += log_jacobian[0]
+
+
+@kernel
+def _add_logs(terms: Lanes, total: Lanes) -> None:
+    for i in range(len(terms)):
+        total[0] += log(terms[i])

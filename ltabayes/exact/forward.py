@@ -71,8 +71,10 @@ def meet(
         total = like(likelihood, 0.0)
         for component in range(starts.shape[1]):
             before, after = early[starts[history, component]], late[ends[history, component]]
-            for state in range(states):
-                total += before[state] * after[state]
+            own = before[0] * after[0]
+            for state in range(1, states):
+                own += before[state] * after[state]
+            total += own
         likelihood[history] = total
 
 

@@ -75,7 +75,7 @@ class Atlas:
     def __init__(self, likelihood: Likelihood, density: Program, chosen: np.ndarray) -> None:
         self._likelihood, point = likelihood, likelihood.point
         self.coordinates = own = Coordinates(likelihood.layout, point, chosen)
-        evaluate = Program(own.leave, density, own.pull_back)
+        evaluate = Program(own.leave, density, own.pull_back, own.add_jacobian)
         self._evaluate = Batch(evaluate, own.z, [point.value, own.gradient], likelihood.work)
         self._enter = Batch(own.enter, likelihood.theta, [own.z])
         self._leave = Batch(own.leave, own.z, [likelihood.theta])

@@ -19,10 +19,11 @@ FAR_BELOW = 20
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """A maximum of the posterior, with its shape."""
+    """A maximum of the posterior, with its shape and the mass that the shape implies."""
 
     maximum: Maximum
     shape: Shape
+    log_mass: float
 
 
 def atlas_of(objective: Objective) -> Atlas:
@@ -42,7 +43,8 @@ def find_modes(likelihood: Likelihood, rng: np.random.Generator) -> tuple[Object
     log_mass = np.array([atlas.evaluate(s, s.mean[None])[0][0] + s.log_volume for s in shapes])
     mass = np.exp(log_mass - log_mass.max())
     best = np.argsort(-mass)[:MOST_MODES]
-    return objective, [Mode(maxima[i], shapes[i]) for i in best if mass[i] >= LEAST_MASS]
+    modes = [Mode(maxima[i], shapes[i], log_mass[i]) for i in best if mass[i] >= LEAST_MASS]
+    return objective, modes
 
 
 def starting_points(

@@ -14,7 +14,7 @@ from ltabayes.comparisons.convergence import (
     contradicted_order,
 )
 from ltabayes.data.errors import InputError
-from ltabayes.gibbs.adaptation import Tuning
+from ltabayes.gibbs.adaptation import Tuning, first_tuning
 from ltabayes.gibbs.chains import GibbsChains
 from ltabayes.gibbs.survey import Landscape, explore, first_metric
 from ltabayes.optimize.em import Objective
@@ -79,21 +79,22 @@ def start_chains(
     rng, cores = np.random.default_rng(search_seed), settings.cores or available_cores()
     given = None if settings.init == "search" else _given_starts(model, settings, rng)
     landscape = explore(model, rng, cores)
-    objective, due = landscape.objective, (landscape.shares >= MISSED_SHARE / 2).sum()
-    # The rare visits to a slighter mode would hold up the stopping rule, and move no interval.
-    tuning = Tuning(landscape.metrics[:due], landscape.shares[:due] / landscape.shares[:due].sum())
+    objective = landscape.objective
     jumps = settings.engine == "gibbs" and settings.metropolis and given is None
     if given is None:
         # A chain that cannot leave its mode starts only in one that is well worth a chain.
         homes = np.flatnonzero(landscape.shares >= (MISSED_SHARE if jumps else RIVAL_SHARE))
-        around = [tuning.metrics[m * (m in homes)] for m in range(settings.chains)]
+        around = [landscape.metrics[m * (m in homes)] for m in range(settings.chains)]
         starts = starting_points(objective, [metric.shape for metric in around], rng)
     else:
         around, starts = [], _inside(objective, given)
 
     likelihood, options = objective.likelihood, dict[str, Any](tune=settings.tune)
     if settings.engine == "gibbs":
-        if given is not None:
+        if given is None:
+            # Rare jumps to a slighter mode would hold up the stopping rule, and move no interval.
+            tuning = first_tuning(landscape, (landscape.shares >= MISSED_SHARE / 2).sum())
+        else:
             atlas = atlas_of(objective)
             shapes = [atlas.laplace(m.theta) for m in polish(objective, starts, [])[:MOST_MODES]]
             tuning = Tuning([first_metric(atlas, own, rng) for own in shapes], np.ones(len(shapes)))

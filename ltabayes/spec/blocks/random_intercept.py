@@ -76,8 +76,11 @@ class RandomIntercept(Mixture):
         return replace(self, trait=np.arange(-half, half + 1) * (reach / half))
 
     def coarser(self) -> list[Self]:
-        sizes = (2 * math.ceil(share * len(self.trait) / 2) + 1 for share in COARSER)
-        return [replace(self, trait=np.linspace(-0.8, 0.8, n) * self.trait[-1]) for n in sizes]
+        """Spacing and reach give way alike, which keeps their two errors in balance."""
+        sizes = sorted({2 * math.ceil(share * len(self.trait) / 2) + 1 for share in COARSER})
+        ends = (self.trait[-1] * math.sqrt(size / len(self.trait)) for size in sizes)
+        grids = (np.linspace(-end, end, size) for end, size in zip(ends, sizes, strict=True))
+        return [replace(self, trait=grid) for grid in grids]
 
     def _furthest(self, values: Values) -> float:
         """The likeliest trait of somebody whose every answer points one way."""
