@@ -15,9 +15,7 @@ def check_possible(options: Options, blocks: Blocks) -> None:
     """Follow the states that each person could be in, for as long as there are any."""
     if not blocks.known and options.misreport is None:
         return
-    panel, moves = options.panel, options.allowed
-    if blocks.rates:  # any number of moves fit into a gap
-        moves = np.linalg.matrix_power(moves, options.states)
+    panel, moves = options.panel, blocks.rates.reachable if blocks.rates else options.allowed
     for rows in by_length(panel.lengths):
         part: Any = panel.take(rows)
         wide = part.side_by_side() if isinstance(part, Visits) else part

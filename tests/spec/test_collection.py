@@ -199,3 +199,17 @@ def test_components_and_each_waves_states_are_aligned(variant, copies):
     shuffled = reorder_components(model, shuffled, rng.random((40, model.mixture)).argsort())
     for name, array in align(model, shuffled).items():
         np.testing.assert_array_equal(array, draws[name])
+
+
+def test_a_known_state_has_no_parameters_for_items_that_it_never_answers():
+    panel = blank_panel(200, **EVERY_FAMILY, missing=0)
+    dead = panel.measures[..., 1] == 999
+    panel.answers[dead], panel.counts[dead], panel.measures[dead, 0] = -1, np.nan, np.nan
+    model, living = lta.LTA(panel, 3, known={3: ("y", 999)}), lta.LTA(panel, 2)
+    assert model.n_parameters == living.n_parameters + 1 + 4
+    values = clear_truth(model)
+    again, states = lta.simulate(model, seed=1, **values)
+    assert (again.given[states == 2].sum(axis=1) == 1).all()
+    few = model.with_panel(again.take(np.arange(5)))
+    expected = log_likelihood_by_enumeration(few, values)
+    np.testing.assert_allclose(lta.log_likelihood(few, **values), expected)

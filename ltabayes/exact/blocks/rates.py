@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ltabayes.data.histories import distinct_rows
+from ltabayes.data.limits import MAX_STATES
 from ltabayes.exact.compiled import Constant, inlined, inner, kernel
 from ltabayes.exact.lanes import LANES, Lanes, exp, lane_of, local, maximum, spread, where
 from ltabayes.exact.stages import Job, Stage, stage_of
@@ -23,6 +24,11 @@ LONGEST = 2.0
 """λ · gap is halved until it is no more than this."""
 NEGLIGIBLE, MOST_TERMS = 1e-13, 24
 """A sum runs on for the longest path's terms, and then till they fall by this: at most so many."""
+ENOUGH = np.array(
+    [(NEGLIGIBLE * math.factorial(n + 1)) ** (1 / (n + 1)) for n in range(MOST_TERMS)]
+)
+"""The largest λ · gap for which n more terms are enough."""
+INVERSE = 1 / np.arange(1, MOST_TERMS + MAX_STATES + 1)
 MOST_HALVINGS = 100
 RATES, SQUARES = 0, 1
 """The matrices that a kernel works in. From `SQUARES` on come those of a gap as it doubles."""
@@ -37,6 +43,8 @@ class Sets(NamedTuple):
         Positions in `theta`, for each pair of states.
     x : float array (set, column)
     gap, entry : arrays (case,)
+    pairs : int array
+        Those that some path joins, but for an absorbing state's own.
     """
 
     edges: np.ndarray
@@ -46,6 +54,7 @@ class Sets(NamedTuple):
     x: np.ndarray
     gap: np.ndarray
     entry: np.ndarray
+    pairs: np.ndarray
 
 
 @stage_of.register
@@ -62,12 +71,14 @@ def _(block: Rates, job: Job) -> Stage:
         x[first].copy(),
         gap,
         job.data[:, ENTRY] > 0,
+        np.flatnonzero(block.reachable & (block.allowed.sum(axis=1) > 1)[:, None]),
     )
     powers, sums = job.scratch("powers", 2, states + MOST_TERMS, states**2)
     work = job.scratch("squares", SQUARES + MOST_HALVINGS + 1, states**2)
+    weights = job.scratch("weights", states + MOST_TERMS)
     output, counts = (array.reshape(-1, states**2, LANES) for array in (job.output, job.counts))
     theta, _, _, slope, information = job.point
-    arguments = Constant(states), Constant(states**2), sets, theta, powers, work, output
+    arguments = Constant(states), Constant(states**2), sets, theta, powers, weights, work, output
     return Stage(_fill(*arguments), _count(*arguments, counts, sums, slope, information))
 
 
@@ -95,16 +106,33 @@ def _add_back(k: int, slope: Lanes, other: Lanes, on_left: bool, total: Lanes) -
             total[a * k + b] = own
 
 
+@inlined
+def _any(x: Lanes) -> bool:
+    total = 0.0
+    for lane in range(LANES):
+        total += lane_of(x, lane)
+    return total != 0
+
+
 @inner
 def _plan(reach: float, k: int) -> tuple[int, int]:
     """How often to halve λ · gap, and how many terms to sum."""
-    halvings, terms, term = 0, 0, 1.0
+    halvings, terms = 0, 0
     while reach > LONGEST and halvings < MOST_HALVINGS:
         halvings, reach = halvings + 1, reach / 2
-    while term > NEGLIGIBLE and terms < MOST_TERMS:
+    while terms < MOST_TERMS and reach > ENOUGH[terms]:
         terms += 1
-        term *= reach / terms
-    return halvings, terms + k - 1
+    return halvings, terms + k
+
+
+@inlined
+def _poisson(reach: Any, weights: Lanes) -> Lanes:
+    """Fill in weights in proportion to Poisson's, and give the inverse of their sum."""
+    weights[0] = weight = total = spread(1.0)
+    for n in range(1, len(weights)):
+        weight *= reach * INVERSE[n - 1]
+        weights[n], total = weight, total + weight
+    return 1 / total
 
 
 @inlined
@@ -119,7 +147,8 @@ def _prepare(
             log_ratio = spread(0.0)
             for column in range(sets.x.shape[1]):
                 log_ratio += sets.x[s, column] * theta[sets.effects[pair, column]]
-            rates[pair] = theta[sets.rates[s, pair]] * exp(log_ratio)
+            rates[pair] = theta[sets.rates[s, pair]]
+            rates[pair] *= exp(log_ratio) if _any(log_ratio * log_ratio) else spread(1.0)
             leaving += rates[pair]
             powers[0, pair] = spread(0.0)
         powers[0, a * k + a], powers[2, a], pace = spread(1.0), leaving, maximum(pace, leaving)
@@ -136,20 +165,22 @@ def _prepare(
 
 @inlined
 def _exponential(
-    k: int, reach: Any, halvings: int, terms: int, powers: Lanes, total: Lanes, squares: Lanes
+    k: int,
+    pairs: np.ndarray,
+    weights: Lanes,
+    scale: Lanes,
+    halvings: int,
+    powers: Lanes,
+    squares: Lanes,
 ) -> None:
     """Leave the matrix of the halved gap in ``squares[0]``, and that of its doubles after it."""
-    size, weight, whole = k * k, spread(1.0), spread(1.0)
-    for pair in range(size):
-        total[pair] = powers[0, pair]
-    for n in range(1, terms):
-        weight *= reach * (1 / n)
-        whole += weight
-        for pair in range(size):
-            total[pair] += weight * powers[n, pair]
-    whole = 1 / whole
-    for pair in range(size):
-        squares[0, pair] = total[pair] * whole
+    for pair in range(k * k):
+        squares[0, pair] = powers[0, pair]
+    for pair in pairs:
+        total = powers[0, pair]
+        for n in range(1, len(weights)):
+            total += weights[n] * powers[n, pair]
+        squares[0, pair] = total * scale
     for step in range(1, halvings + 1):
         _multiply(k, squares[step - 1], squares[step - 1], squares[step])
         for a in range(k):  # or the rounding of a row's sum would double each time
@@ -162,15 +193,22 @@ def _exponential(
 
 @kernel
 def _fill(
-    k: int, size: int, sets: Sets, theta: Lanes, powers: Lanes, work: Lanes, matrices: Lanes
+    k: int,
+    size: int,
+    sets: Sets,
+    theta: Lanes,
+    powers: Lanes,
+    weights: Lanes,
+    work: Lanes,
+    matrices: Lanes,
 ) -> None:
-    total, squares = local(work, size), work[SQUARES:]
+    squares = work[SQUARES:]
     for s in range(len(sets.x)):
         pace, fastest, _ = _prepare(k, sets, s, theta, powers, work[RATES])
         for case in sets.case[sets.edges[s] : sets.edges[s + 1]]:
             halvings, terms = _plan(fastest * sets.gap[case], k)
-            reach = pace * math.ldexp(sets.gap[case], -halvings)
-            _exponential(k, reach, halvings, terms, powers, total, squares)
+            scale = _poisson(pace * (sets.gap[case] / 2.0**halvings), weights[:terms])
+            _exponential(k, sets.pairs, weights[:terms], scale, halvings, powers, squares)
             for pair in range(size):
                 matrices[case, pair] = squares[halvings, pair]
             if sets.entry[case]:
@@ -184,6 +222,7 @@ def _count(
     sets: Sets,
     theta: Lanes,
     powers: Lanes,
+    weights: Lanes,
     work: Lanes,
     matrices: Lanes,
     counts: Lanes,
@@ -205,23 +244,24 @@ def _count(
                 sums[n, pair] = spread(0.0)
         for case in sets.case[sets.edges[s] : sets.edges[s + 1]]:
             halvings, terms = _plan(fastest * sets.gap[case], k)
-            reach = pace * math.ldexp(sets.gap[case], -halvings)
+            scale = _poisson(pace * (sets.gap[case] / 2.0**halvings), weights[:terms])
             for pair in range(size):
                 people = counts[case, pair]
-                own[pair] = where(people > 0, people / matrices[case, pair], 0)
+                own[pair] = (
+                    people / where(people > 0, matrices[case, pair], 1) if _any(people) else people
+                )
             if halvings or sets.entry[case]:
-                _exponential(k, reach, halvings, terms, powers, spare, squares)
+                _exponential(k, sets.pairs, weights[:terms], scale, halvings, powers, squares)
             for step in range(halvings + sets.entry[case] - 1, -1, -1):
                 is_entry = step == halvings
                 for pair in range(size):
                     spare[pair], own[pair] = own[pair], spread(0.0)
                 _add_back(k, spare, rates if is_entry else squares[step], True, own)
                 _add_back(k, spare, squares[step], False, sums[0] if is_entry else own)
-            weight = exp(0 - reach)
-            for n in range(1, terms):
-                weight *= reach * (1 / n)
-                for pair in range(size):
-                    sums[n, pair] += weight * own[pair]
+            for pair in sets.pairs:
+                scaled = own[pair] * scale
+                for n in range(1, terms if _any(scaled) else 0):
+                    sums[n, pair] += weights[n] * scaled
         for n in range(most - 1, 1, -1):
             _add_back(k, sums[n], powers[1], True, sums[n - 1])
             _add_back(k, sums[n], powers[n - 1], False, sums[1])

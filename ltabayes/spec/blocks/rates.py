@@ -40,6 +40,11 @@ class Rates(Block):
     allowed: np.ndarray
     phrase: str
 
+    @property
+    def reachable(self) -> np.ndarray:
+        """Which states can follow which after a gap, into which any number of moves fit."""
+        return np.asarray(np.linalg.matrix_power(self.allowed, len(self.allowed)))
+
     def by_origin(self, values: Values) -> np.ndarray:
         """The effects as (..., from_state or 1, to_state, covariate). There may be no covariate."""
         if self.effects is None:
