@@ -5,12 +5,14 @@ from math import factorial
 
 import numpy as np
 import pytest
-from panels import as_timed, blank_panel, blank_visits
+from enumeration import log_likelihood_by_enumeration
+from panels import as_timed, blank_model, blank_panel, blank_visits, clear_truth
 from scipy.linalg import expm, expm_frechet
 
 import ltabayes as lta
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.passes import expectation
+from ltabayes.optimize.em import Objective
 from ltabayes.spec.simulation import draw_prior
 
 RATES = {
@@ -52,6 +54,17 @@ def test_the_matrix_and_its_gradient_match_other_algorithms(case, gap):
         step[a, [a, b]] = np.array([-1, 1]) * rates[a, b] * gap
         expected = (expm_frechet(generator, step)[1][*pairs.T] / matrix[*pairs.T]).sum()
         assert slope[likelihood.layout.index["rates"][a, b]] == pytest.approx(expected, 1e-5, 1e-5)
+
+
+def test_gaps_that_build_on_each_other_have_the_right_matrices_and_gradient():
+    model = blank_model("timed_misreports", 40)
+    values = clear_truth(model) | {"rates": np.array([[0, 30, 0.1], [0, 0, 2], [0, 0, 0]])}
+    expected = log_likelihood_by_enumeration(model, values)
+    np.testing.assert_allclose(lta.log_likelihood(model, **values), expected)
+    objective = Objective(Likelihood(model))
+    z = objective.to_z(objective.layout.pack(values)[None])
+    up, down = (objective(z + step * np.eye(z.size)).value for step in (1e-6, -1e-6))
+    np.testing.assert_allclose(objective(z).gradient[0], (up - down) / 2e-6, 1e-5, 1e-5)
 
 
 def test_an_endless_gap_ends_in_the_stationary_distribution():

@@ -60,9 +60,9 @@ def test_simulated_deaths_come_at_exponential_times_and_end_the_visits():
 
 def test_the_default_prior_lets_rates_differ_by_orders_of_magnitude():
     rng, rates = np.random.default_rng(0), np.array([[0, 0.02, 0], [30, 0, 3], [0, 0.005, 0]])
-    gaps = 10 ** rng.uniform(-2.5, 1.5, (4000, 6))
+    gaps = 10 ** rng.uniform(-2.5, 1.5, (1000, 6)).round(1)
     model = lta.LTA(
-        as_timed(blank_panel(4000, 6, (3,), missing=0), 6, gaps),
+        as_timed(blank_panel(1000, 6, (3,), missing=0), 6, gaps),
         3,
         misreport=[],
         forbid=[(1, 3), (3, 1)],

@@ -5,7 +5,8 @@ Let λ be the fastest rate of leaving a state, and B = I + Q / λ, which is a tr
     exp(Q · gap) = Σ_n Poisson(n; λ · gap) · Bⁿ.
 
 So even the smallest entries keep their digits, whatever the eigenvalues. Gaps with the same Q share
-its powers. A long gap is halved until the sum is short, and its matrix is squared as often.
+its powers. A long gap goes on from the matrix of the next shorter one. If what is left is still
+long, it is halved until the sum is short, and its matrix is squared as often.
 """
 
 import math
@@ -42,7 +43,9 @@ class Sets(NamedTuple):
     rates, effects : int arrays (set, pair) and (pair, column)
         Positions in `theta`, for each pair of states.
     x : float array (set, column)
-    gap, entry : arrays (case,)
+    longest : float array (set,)
+    gap, entry, beyond : arrays (case,)
+        The last is how far the gap exceeds that of the case before it; 0 if it cannot build on it.
     pairs : int array
         Those that some path joins, but for an absorbing state's own.
     """
@@ -52,8 +55,10 @@ class Sets(NamedTuple):
     rates: np.ndarray
     effects: np.ndarray
     x: np.ndarray
+    longest: np.ndarray
     gap: np.ndarray
     entry: np.ndarray
+    beyond: np.ndarray
     pairs: np.ndarray
 
 
@@ -63,14 +68,19 @@ def _(block: Rates, job: Job) -> Stage:
     first, kind = distinct_rows(job.group, x)
     rates = block.rates.expand(job.index, "group", "from_state", "to_state")[0, job.group[first]]
     effects = np.broadcast_to(block.by_origin(job.index)[0], (states, states, x.shape[1]))
+    edges, entry = np.append(0, np.bincount(kind).cumsum()), job.data[:, ENTRY] > 0
+    case, beyond = np.lexsort([gap, entry, kind]), np.zeros_like(gap)
+    beyond[case[1:]] = np.diff(gap[case]) * (np.diff(kind[case]) == 0) * ~entry[case[1:]]
     sets = Sets(
-        np.append(0, np.bincount(kind).cumsum()),
-        np.lexsort([gap, kind]),
+        edges,
+        case,
         rates.reshape(-1, states**2).copy(),
         effects.reshape(states**2, -1).copy(),
         x[first].copy(),
+        np.maximum.reduceat(gap[case], edges[:-1]),
         gap,
-        job.data[:, ENTRY] > 0,
+        entry,
+        beyond,
         np.flatnonzero(block.reachable & (block.allowed.sum(axis=1) > 1)[:, None]),
     )
     powers, sums = job.scratch("powers", 2, states + MOST_TERMS, states**2)
@@ -126,6 +136,13 @@ def _plan(reach: float, k: int) -> tuple[int, int]:
 
 
 @inlined
+def _stretch(sets: Sets, case: int, fastest: float) -> tuple[bool, float]:
+    """Whether a case goes on from the one before it, and the time that is left to cover."""
+    goes_on = sets.beyond[case] > 0 and fastest * sets.gap[case] > LONGEST
+    return goes_on, sets.beyond[case] if goes_on else sets.gap[case]
+
+
+@inlined
 def _poisson(reach: Any, weights: Lanes) -> Lanes:
     """Fill in weights in proportion to Poisson's, and give the inverse of their sum."""
     weights[0] = weight = total = spread(1.0)
@@ -157,7 +174,7 @@ def _prepare(
             powers[1, pair] = (pace - powers[2, a] if pair == a * k + a else rates[pair]) / pace
     for lane in range(LANES):
         fastest = max(fastest, lane_of(pace, lane))
-    terms = _plan(min(fastest * sets.gap[sets.case[sets.edges[s + 1] - 1]], LONGEST), k)[1]
+    terms = _plan(min(fastest * sets.longest[s], LONGEST), k)[1]
     for n in range(2, terms):
         _multiply(k, powers[n - 1], powers[1], powers[n])
     return pace, fastest, terms
@@ -205,14 +222,17 @@ def _fill(
     squares = work[SQUARES:]
     for s in range(len(sets.x)):
         pace, fastest, _ = _prepare(k, sets, s, theta, powers, work[RATES])
-        for case in sets.case[sets.edges[s] : sets.edges[s + 1]]:
-            halvings, terms = _plan(fastest * sets.gap[case], k)
-            scale = _poisson(pace * (sets.gap[case] / 2.0**halvings), weights[:terms])
+        for at in range(sets.edges[s], sets.edges[s + 1]):
+            case = sets.case[at]
+            goes_on, time = _stretch(sets, case, fastest)
+            halvings, terms = _plan(fastest * time, k)
+            scale = _poisson(pace * (time / 2.0**halvings), weights[:terms])
             _exponential(k, sets.pairs, weights[:terms], scale, halvings, powers, squares)
             for pair in range(size):
                 matrices[case, pair] = squares[halvings, pair]
-            if sets.entry[case]:
-                _multiply(k, squares[halvings], work[RATES], matrices[case])
+            if goes_on or sets.entry[case]:
+                last = matrices[sets.case[at - 1]] if goes_on else work[RATES]
+                _multiply(k, squares[halvings], last, matrices[case])
 
 
 @kernel
@@ -236,28 +256,35 @@ def _count(
     time at risk, which is its information.
     """
     rates, squares = work[RATES], work[SQUARES:]
-    own, spare = local(work, size), local(work, size)
+    own, spare, carried = local(work, size), local(work, size), local(work, size)
     for s in range(len(sets.x)):
         pace, fastest, most = _prepare(k, sets, s, theta, powers, rates)
         for n in range(max(most, 2)):
             for pair in range(size):
                 sums[n, pair] = spread(0.0)
-        for case in sets.case[sets.edges[s] : sets.edges[s + 1]]:
-            halvings, terms = _plan(fastest * sets.gap[case], k)
-            scale = _poisson(pace * (sets.gap[case] / 2.0**halvings), weights[:terms])
+        for pair in range(size):
+            carried[pair] = spread(0.0)
+        for at in range(sets.edges[s + 1] - 1, sets.edges[s] - 1, -1):
+            case = sets.case[at]
+            goes_on, time = _stretch(sets, case, fastest)
+            halvings, terms = _plan(fastest * time, k)
+            scale = _poisson(pace * (time / 2.0**halvings), weights[:terms])
             for pair in range(size):
-                people = counts[case, pair]
-                own[pair] = (
-                    people / where(people > 0, matrices[case, pair], 1) if _any(people) else people
-                )
-            if halvings or sets.entry[case]:
+                people, own[pair], carried[pair] = counts[case, pair], carried[pair], spread(0.0)
+                if _any(people):
+                    own[pair] += people / where(people > 0, matrices[case, pair], 1)
+            products = halvings + (goes_on or sets.entry[case])
+            if products:
                 _exponential(k, sets.pairs, weights[:terms], scale, halvings, powers, squares)
-            for step in range(halvings + sets.entry[case] - 1, -1, -1):
-                is_entry = step == halvings
+            for step in range(products - 1, -1, -1):
+                last, its_slope = squares[step], own
+                if step == halvings:
+                    last = matrices[sets.case[at - 1]] if goes_on else rates
+                    its_slope = carried if goes_on else sums[0]
                 for pair in range(size):
                     spare[pair], own[pair] = own[pair], spread(0.0)
-                _add_back(k, spare, rates if is_entry else squares[step], True, own)
-                _add_back(k, spare, squares[step], False, sums[0] if is_entry else own)
+                _add_back(k, spare, last, True, own)
+                _add_back(k, spare, squares[step], False, its_slope)
             for pair in sets.pairs:
                 scaled = own[pair] * scale
                 for n in range(1, terms if _any(scaled) else 0):
