@@ -1,4 +1,4 @@
-"""The two Stan baselines: compiled by CmdStan, and run on a base model."""
+"""The Stan baseline: compiled by CmdStan, and run on a base model."""
 
 import logging
 import os
@@ -37,14 +37,13 @@ def cpu_time() -> float:
     return time.process_time() + os.times().children_user + os.times().children_system
 
 
-def compile_program(program: str, folder: Path = BUILD) -> cmdstanpy.CmdStanModel:
-    """Compile "idiomatic" or "tuned" in `folder`, unless it is there already."""
-    shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
-    tuned = program == "tuned"
+def compile_program() -> cmdstanpy.CmdStanModel:
+    """Compile tuned.stan, unless that has been done."""
+    shutil.copytree(SOURCES, BUILD, dirs_exist_ok=True)
     return cmdstanpy.CmdStanModel(
-        stan_file=folder / f"{program}.stan",
-        stanc_options={"include-paths": [str(folder)], **({"O1": True} if tuned else {})},
-        cpp_options={"STAN_NO_RANGE_CHECKS": True} if tuned else {},
+        stan_file=BUILD / "tuned.stan",
+        stanc_options={"include-paths": [str(BUILD)], "O1": True},
+        cpp_options={"STAN_NO_RANGE_CHECKS": True},
     )
 
 
@@ -69,14 +68,12 @@ def stan_data(model: LTA) -> dict[str, Any]:
 
 def stan_draws(
     model: LTA,
-    program: str,
     *,
     starts: list[Values] | None = None,
-    folder: Path = BUILD,
     **options: Any,
 ) -> StanRun:
     """Run a chain from each start, or four. `options` go to CmdStanPy's ``sample``."""
-    compiled, shape = compile_program(program, folder), (model.states, len(model.panel.items), -1)
+    compiled, shape = compile_program(), (model.states, len(model.panel.items), -1)
     inits: Any = starts and [
         {"initial": start["pi"], "tau": start["tau"], "delta": start["delta"].reshape(shape)}
         for start in starts

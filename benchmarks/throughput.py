@@ -44,7 +44,7 @@ def stan_rate(model: lta.LTA, metric: str, seed: int) -> float:
     starts = starting_points(objective, [modes[0].shape] * 2, rng)
     points = [objective.layout.unpack(theta) for theta in starts]
     lengths = dict.fromkeys(["iter_warmup", "iter_sampling"], ITERATIONS)
-    run = stan_draws(model, "tuned", starts=points, metric=metric, seed=seed, **lengths)
+    run = stan_draws(model, starts=points, metric=metric, seed=seed, **lengths)
     ess = diagnose(model.variables, align(model, run.values)).ess_bulk.min()
     sampling = run.cpu_seconds * (1 - run.warm_up_share)
     extra = max(ESS / ess - 1, 0)

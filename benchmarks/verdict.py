@@ -110,7 +110,7 @@ def power(model: lta.LTA, pairs: int, first_seed: int) -> None:
 def against_stan(model: lta.LTA, seed: int) -> None:
     from benchmarks.stan import stan_draws  # only this part needs CmdStan
 
-    stan = lta.from_draws(model, stan_draws(model, "tuned", seed=seed).files)
+    stan = lta.from_draws(model, stan_draws(model, seed=seed).files)
     fits = {engine: run(model, engine, seed) for engine in ("gibbs", "pymc")}
     result = lta.compare({**fits, "stan": stan})
     print(f"gibbs, pymc and tuned.stan: {result.verdict}. {result.explanation}")

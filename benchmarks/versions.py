@@ -26,12 +26,16 @@ def released_python() -> Path:
     return folder / "bin" / "python"
 
 
+def interpreter(python: Path | str) -> list[Path | str]:
+    """Its command. With -E, no PYTHONPATH can hand this checkout to the release."""
+    return [python] if python == sys.executable else [python, "-E"]
+
+
 def fits(
     python: Path | str, names: Sequence[str], data: Path, limit: float, **options: Any
 ) -> Iterator[dict[str, Any]]:
     """What `job.run` finds for each named model, in one fresh process."""
-    # With -E, no PYTHONPATH can hand this checkout to the release.
-    command = [python, "-E", HERE / "job.py", data, limit, json.dumps(options), *names]
+    command = [*interpreter(python), HERE / "job.py", data, limit, json.dumps(options), *names]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         yield from map(json.loads, process.stdout or ())
     if process.returncode:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.versions import released_python
+from benchmarks.versions import interpreter, released_python
 
 
 def demo_seconds(python: Path | str) -> tuple[float, float]:
@@ -20,7 +20,7 @@ def demo_seconds(python: Path | str) -> tuple[float, float]:
             "PYTENSOR_FLAGS": f"base_compiledir={caches}/pytensor",
         }
         for _ in range(4):
-            started, command = time.perf_counter(), [python, "-E", "-m", "ltabayes", "demo"]
+            started, command = time.perf_counter(), [*interpreter(python), "-m", "ltabayes", "demo"]
             subprocess.run(command, env=environment, cwd=caches, check=True, capture_output=True)
             seconds.append(time.perf_counter() - started)
     return seconds[0], min(seconds[1:])

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ltabayes.comparisons.diagnostics import MAX_RHAT, Diagnostics
 from ltabayes.exact.likelihood import Likelihood
-from ltabayes.gibbs.survey import Landscape
+from ltabayes.gibbs.exploration import Landscape
 from ltabayes.optimize.climb import climb
 from ltabayes.optimize.em import Objective
 from ltabayes.optimize.modes import STARTS
@@ -34,6 +35,8 @@ CONTRADICTION = 5.0
 """The gain in log density, on lifting an order, that chance gives about once in a thousand."""
 LOOKED_AT = 100
 NEVER_REACH = "the chains never reach"
+_CONTRADICTIONS = WeakKeyDictionary[Landscape, str]()
+"""Each takes a search, and a fit asks before it samples as well as after."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -79,6 +82,12 @@ def contradicted_order(landscape: Landscape) -> str:
 
     It may be pressed against it, or sit in a poor mode because it rules out the good one.
     """
+    if landscape not in _CONTRADICTIONS:
+        _CONTRADICTIONS[landscape] = _contradiction(landscape)
+    return _CONTRADICTIONS[landscape]
+
+
+def _contradiction(landscape: Landscape) -> str:
     objective, model = landscape.objective, landscape.objective.likelihood.model
     if not (gaps := len(objective.restriction.gaps)):
         return ""

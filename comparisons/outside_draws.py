@@ -21,7 +21,7 @@ from ltabayes.comparisons.stan_csv import read_stan_csv
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.values import listed
 from ltabayes.exact.likelihood import total_log_likelihood
-from ltabayes.gibbs.survey import explore
+from ltabayes.gibbs.exploration import explore
 from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.values import check_values
 from ltabayes.spec.variables import Values

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from ltabayes.gibbs.exploration import Landscape, refit
 from ltabayes.gibbs.marginal import NOTED, Metric
 from ltabayes.gibbs.regions import OVERLAPPING
-from ltabayes.gibbs.survey import Landscape, refit
 from ltabayes.optimize.laplace import HUGE, Atlas
 from ltabayes.optimize.modes import atlas_of
 
@@ -85,7 +85,13 @@ def retune(
     kept = seen[len(seen) // 5 :]
     mode, theta = kept[..., 2], kept[..., NOTED:]
     metrics = [
-        refit(atlas, metric, theta[(mode == number) & refitting], step_sizes[number])
+        refit(
+            atlas,
+            metric,
+            theta[(mode == number) & refitting],
+            step_sizes[number],
+            tuning.length / SHORTEST,
+        )
         for number, metric in enumerate(tuning.metrics)
     ]
     if window < 8:
@@ -102,7 +108,7 @@ def retune(
     enough = DRAWS_PER_COORDINATE * atlas.coordinates.size
     settled = len(seen) >= sum(WINDOWS[:2]) and (is_easy or effective > enough)
 
-    length = SHORTEST * _widest(atlas, metrics[0]) if refitting else SHORTEST
+    length = SHORTEST * _widest(atlas, metrics[0]) ** 1.5 if refitting else SHORTEST
     least = EXPLORING if refitting and slowest > SLOW else SHORTEST
     visits = np.bincount(mode.ravel().astype(int), minlength=len(metrics))
     shares = (tuning.shares + visits / mode.size) / 2

@@ -11,9 +11,9 @@ from ltabayes.exact.lanes import LANES
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.loops import Batch
 from ltabayes.gibbs.adaptation import WINDOWS, Tuning, retune, windows
+from ltabayes.gibbs.exploration import GAIN, first_metric
 from ltabayes.gibbs.marginal import NOTED
 from ltabayes.gibbs.regions import OVERLAPPING
-from ltabayes.gibbs.survey import GAIN, first_metric
 from ltabayes.gibbs.sweep import Sweep
 from ltabayes.optimize.laplace import Atlas
 from ltabayes.spec.draws import Draws

@@ -28,13 +28,15 @@ from ltabayes.exact.lanes import (
 from ltabayes.exact.loops import clear
 from ltabayes.exact.passes import Backward, Filtered
 from ltabayes.exact.tree import NO_MOVE, Tree
+from ltabayes.gibbs.uniforms import new_stream, uniform
 
-FEW = 40
+FEW = 150
 """Up to this many people are cheaper to draw one by one than by binomials."""
 
 
 def backward_sampling(rng: np.random.Generator) -> Backward:
     """A backward pass that draws everybody's component and trajectory, and counts them."""
+    chance = new_stream(rng), rng
 
     def program(found: Filtered) -> Program:
         states, frequency, probability, emission, early, late, likelihood, *totals = found
@@ -43,9 +45,13 @@ def backward_sampling(rng: np.random.Generator) -> Backward:
         leaves, messages = (early.tree.leaf, late.tree.leaf), (early.message, late.message)
         return Program(
             clear(*arrivals),
-            draw_middles(states, *leaves, frequency, likelihood, *messages, *arrivals, *room, rng),
+            draw_middles(
+                states, *leaves, frequency, likelihood, *messages, *arrivals, *room, *chance
+            ),
             *(
-                draw_outwards(states, s.tree, probability, emission, s.message, own, *totals, rng)
+                draw_outwards(
+                    states, s.tree, probability, emission, s.message, own, *totals, *chance
+                )
                 for s, own in zip((early, late), arrivals, strict=True)
             ),
         )
@@ -66,6 +72,7 @@ def draw_middles(
     other_arrivals: Lanes,
     weights: Lanes,
     split: Lanes,
+    stream: Lanes,
     rng: np.random.Generator,
 ) -> None:
     """Put each history's people at its two leaves, by component and state."""
@@ -75,7 +82,7 @@ def draw_middles(
             for state in range(states):
                 joint = message[leaf, state] * other_message[other, state]
                 weights[component * states + state] = relative(joint, likelihood[history])
-        _multinomial(spread(frequency[history]), weights, split, rng)
+        _multinomial(spread(frequency[history]), weights, split, stream, rng)
         for component in range(leaves.shape[1]):
             for state in range(states):
                 arrivals[leaves[history, component], state] += split[component * states + state]
@@ -94,6 +101,7 @@ def draw_outwards(
     arrivals: Lanes,
     counts: Lanes,
     people: Lanes,
+    stream: Lanes,
     rng: np.random.Generator,
 ) -> None:
     """Pass the people at each node on to its parent, counting their moves and their answers."""
@@ -108,7 +116,7 @@ def draw_outwards(
             for a in range(states):
                 weight = message[parent, a] * emission[symbol, a] * probability[row + a, b]
                 weights[a] = relative(weight, message[node, b])
-            _multinomial(arrivals[node, b], weights, split, rng)
+            _multinomial(arrivals[node, b], weights, split, stream, rng)
             for a in range(states):
                 counts[row + a, b] += split[a]
                 passed[a] += split[a]
@@ -129,7 +137,9 @@ def _most(people: Lanes) -> int:
 
 
 @inlined
-def _multinomial(people: Lanes, weights: Lanes, split: Lanes, rng: np.random.Generator) -> None:
+def _multinomial(
+    people: Lanes, weights: Lanes, split: Lanes, stream: Lanes, rng: np.random.Generator
+) -> None:
     """Split each lane's `people` in proportion to `weights`, which this spoils."""
     total, most = spread(0.0), _most(people)
     for k in range(len(weights) - 1, -1, -1):  # summed from the end, so that nothing cancels
@@ -142,20 +152,11 @@ def _multinomial(people: Lanes, weights: Lanes, split: Lanes, rng: np.random.Gen
             people -= split[k]
         return
     for person in range(most):
-        u = where(people > person, uniform(rng) * total, math.inf)
+        u = where(people > person, uniform(stream) * total, math.inf)
         for k in range(len(weights)):
             split[k] += u < weights[k]
     for k in range(len(weights) - 1):
         split[k] -= split[k + 1]
-
-
-@inlined
-def uniform(rng: np.random.Generator) -> Lanes:
-    """A draw between 0 and 1 in each lane."""
-    u = spread(0.0)
-    for lane in range(LANES):
-        u = with_lane(u, lane, rng.random())
-    return u
 
 
 @inner

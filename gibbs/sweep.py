@@ -53,19 +53,16 @@ class Sweep:
         self.likelihood, layout, point = likelihood, likelihood.layout, likelihood.point
         self.restriction, terms = restriction_of(likelihood.model, layout), prior_terms(layout)
         restrict = log_restriction(self.restriction, layout, point)
-        self.conditionals, others = self._conditionals(restrict, rng)
-
-        # Each piece has a stream of its own, so that no draw depends on the number of threads.
-        streams = dict(zip(likelihood.pieces, rng.spawn(len(likelihood.pieces)), strict=True))
-        self.ffbs = Program(
-            likelihood.take_logs(),
-            likelihood.over_pieces(
-                lambda p: p.program(True, backward_sampling(streams[p])), True, True
-            ),
-        )
         if likelihood.model.panel.is_weighted:
-            self.conditionals = Program()
+            self.conditionals, others = Program(), list[str]()
             self.ffbs = Program(likelihood.take_logs(), likelihood.program())  # the value alone
+        else:
+            self.conditionals, others = self._conditionals(restrict, rng)
+            # Each piece has a stream of its own, so that no draw depends on the number of threads.
+            paths = likelihood.over_pieces(
+                lambda piece: piece.program(True, backward_sampling(rng.spawn(1)[0])), True, True
+            )
+            self.ffbs = Program(likelihood.take_logs(), paths)
         if marginal:
             chosen = np.arange(layout.size)
             targets = [_slopes(likelihood, rough), likelihood.program(True, expectation)]

@@ -17,7 +17,6 @@ from ltabayes.exact.lanes import (
     where,
     with_lane,
 )
-from ltabayes.gibbs.ffbs import uniform
 
 TARGET_ACCEPTANCE = 0.87
 """Higher than suits a normal posterior, as a spare state's has narrow places to stick in."""
@@ -61,6 +60,14 @@ def _stretch(axes: Lanes, variances: Lanes, power: float, vector: Lanes, result:
 def _excess(variance: Lanes, power: float) -> Lanes:
     factor = variance if power == 1 else sqrt(variance)
     return (factor if power > 0 else 1 / factor) - 1
+
+
+@inner
+def _uniform(rng: np.random.Generator) -> Lanes:
+    u = spread(0.0)
+    for lane in range(LANES):
+        u = with_lane(u, lane, rng.random())
+    return u
 
 
 @inlined
@@ -134,7 +141,7 @@ def travel(
         seen[3] = with_lane(seen[3], lane, lane_of(energy, lane) - tables.log_volume[mode[lane]])
 
     # Now and then a short step lets a chain out of a narrow place.
-    step *= (0.6 + 0.8 * uniform(rng)) * where(uniform(rng) < 0.1, 0.25, 1)
+    step *= (0.6 + 0.8 * _uniform(rng)) * where(_uniform(rng) < 0.1, 0.25, 1)
     leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * rng.random()))
     sound = spread(0.0)
     for leap in range(leaps + 1):
@@ -151,7 +158,7 @@ def travel(
     for i in range(len(z)):
         error -= 0.5 * momentum[i] * velocity[i]
     seen[0] = _chance(error + value[2] - gate)
-    accepted = uniform(rng) < seen[0]
+    accepted = _uniform(rng) < seen[0]
     _keep(accepted, z, gradient, work)
     moved[0] = where(accepted, 0, moved[0])
     # No step size keeps a trajectory from leaving its region, so that does not count here.
@@ -213,7 +220,7 @@ def jump(
     _stretch(axes, variances, -0.5, vector, white)
 
     leaps = 1 + int(_leaps(tables, JUMP_LENGTH))
-    step, sound = step * (0.7 + 0.6 * uniform(rng)), spread(0.0)
+    step, sound = step * (0.7 + 0.6 * _uniform(rng)), spread(0.0)
     for leap in range(leaps + 1):
         for end in range(2):
             weight = (leap if end else leaps - leap) / leaps * (1.0 if 0 < leap < leaps else 0.5)
@@ -241,7 +248,7 @@ def jump(
     for i in range(len(z)):
         log_ratio -= 0.5 * momentum[i] * momentum[i]
     seen[1] = _chance(log_ratio + sound)
-    accepted = uniform(rng) < seen[1]
+    accepted = _uniform(rng) < seen[1]
     _keep(accepted, z, gradient, work)
     for i in range(3):
         value[i] = where(accepted, value[i], before[i])

@@ -114,7 +114,8 @@ def _root(builder: Any, x: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
 
 
-def _on_bits(emit: Callable[[Any, Any], Any]) -> Any:
+def on_bits(emit: Callable[[Any, Any], Any]) -> Any:
+    """A function of a number's 64 bits in each lane, for kernels to call."""
     return _operation(lambda b, x: b.bitcast(emit(b, b.bitcast(x, _BITS)), _FLOATS))
 
 
@@ -125,9 +126,12 @@ maximum = _operation(lambda b, x, y: b.select(b.fcmp_ordered(">", y, x), y, x))
 minimum = _operation(lambda b, x, y: b.select(b.fcmp_ordered("<", y, x), y, x))
 sqrt = _operation(_root)
 _stored_as_log = _operation(lambda b, x: x, _LOGS)
-_power_of_two = _on_bits(lambda b, x: b.shl(x, _BITS(52)))
-_exponent = _on_bits(lambda b, x: b.or_(b.lshr(x, _BITS(52)), _BITS(0x433 << 52)))
-_mantissa = _on_bits(lambda b, x: b.or_(b.and_(x, _BITS(2**52 - 1)), _BITS(1023 << 52)))
+_power_of_two = on_bits(lambda b, x: b.shl(x, _BITS(52)))
+_exponent = on_bits(lambda b, x: b.or_(b.lshr(x, _BITS(52)), _BITS(0x433 << 52)))
+_mantissa = on_bits(lambda b, x: b.or_(b.and_(x, _BITS(2**52 - 1)), _BITS(1023 << 52)))
+add_bits = _operation(
+    lambda b, x, y: b.bitcast(b.add(*(b.bitcast(n, _BITS) for n in (x, y))), _FLOATS)
+)
 
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12))
 _LOG_SERIES = tuple(2 / n for n in range(1, 24, 2))

@@ -142,9 +142,12 @@ class Atlas:
         shape = replace(shape, scale=scale, sd=shape.sd * stretch)
         return replace(shape, mean=self.to_z(shape, mode[None])[0])
 
-    def fit(self, theta: np.ndarray) -> Shape:
-        """The approximation to draws (draw, theta)."""
-        shape = self.blank(theta, SCALE)
+    def fit(self, theta: np.ndarray, widest: float = 1.0) -> Shape:
+        """The approximation to draws (draw, theta), whose `widest` tail is so much too long.
+
+        A long tail follows a curved ridge, on which coordinates nearer to logarithms do better.
+        """
+        shape = self.blank(theta, SCALE * np.sqrt(widest))
         z = self.to_z(shape, theta)
         # Under a tiny concentration, probabilities range over hundreds of orders of magnitude.
         z, gradient = (np.nan_to_num(x).clip(-HUGE, HUGE) for x in (z, self.evaluate(shape, z)[1]))

@@ -16,7 +16,7 @@ from ltabayes.comparisons.convergence import (
 from ltabayes.data.errors import InputError
 from ltabayes.gibbs.adaptation import Tuning, first_tuning
 from ltabayes.gibbs.chains import GibbsChains
-from ltabayes.gibbs.survey import Landscape, explore, first_metric
+from ltabayes.gibbs.exploration import Landscape, explore, first_metric
 from ltabayes.optimize.em import Objective
 from ltabayes.optimize.modes import MOST_MODES, atlas_of, starting_points
 from ltabayes.optimize.search import polish

@@ -23,7 +23,7 @@ from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.loops import clear
 from ltabayes.exact.priors import log_normaliser
-from ltabayes.gibbs.survey import bridge
+from ltabayes.gibbs.exploration import bridge
 from ltabayes.optimize.em import Objective
 from ltabayes.optimize.laplace import Atlas
 from ltabayes.optimize.modes import atlas_of

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ltabayes.gibbs.survey import explore
+from ltabayes.gibbs.exploration import explore
 from ltabayes.sampling.engines import available_cores
 from ltabayes.spec.arguments import settle_seed
 from ltabayes.spec.labels import number_states

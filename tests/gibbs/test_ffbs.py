@@ -4,14 +4,29 @@ from enumeration import path_posterior
 from panels import blank_model
 from scipy.stats import binom
 
-from ltabayes.exact.compiled import Program
+from ltabayes.exact.compiled import Program, kernel
 from ltabayes.exact.decoding import decoders
+from ltabayes.exact.lanes import LANES, zeros
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.passes import expectation
 from ltabayes.gibbs import textbook
 from ltabayes.gibbs.ffbs import backward_sampling
 from ltabayes.gibbs.sweep import Sweep
+from ltabayes.gibbs.uniforms import new_stream, uniform
 from ltabayes.spec.simulation import draw_prior
+
+
+@kernel
+def fill(stream, draws):
+    for i in range(len(draws)):
+        draws[i] = uniform(stream)
+
+
+def test_each_lanes_uniforms_are_those_of_numpys_generator():
+    fill(new_stream(np.random.default_rng(0)), draws := zeros(10_000))()
+    seeds = np.random.default_rng(0).integers(2**63, size=LANES)
+    theirs = [np.random.Generator(np.random.SFC64(seed)).random(len(draws)) for seed in seeds]
+    np.testing.assert_allclose(draws.T, theirs, rtol=0, atol=2.0**-52)
 
 
 def assert_drawn_from(exact, paths):
@@ -43,7 +58,7 @@ def test_the_textbooks_path_frequencies_match_too():
         assert_drawn_from(path_posterior(model, values, row), paths)
 
 
-@pytest.mark.parametrize("frequency", [1, 5, 40, 3000])
+@pytest.mark.parametrize("frequency", [1, 5, 40, 200, 3000])
 def test_counts_are_those_of_people_drawn_one_by_one(frequency):
     """One history: each count's mean and variance follow from its exact path posterior."""
     model, rng, trials = blank_model("base", people=1, seed=3), np.random.default_rng(0), 20_000

@@ -81,7 +81,7 @@ def explore(model: LTA, rng: np.random.Generator, cores: int = 1, care: int = 1)
     maxima, log_masses = [m.maximum for m in modes], np.array([m.log_mass for m in modes])
     unknown = np.full(len(modes), LAPLACE_ERROR), np.eye(len(modes), dtype=bool)
     landscape = Landscape(objective, maxima, metrics, log_masses, *unknown, rough)
-    return _survey(landscape, rng, care) if len(modes) > 1 else landscape
+    return _weigh(landscape, rng, care) if len(modes) > 1 else landscape
 
 
 def _rough(likelihood: Likelihood, typical: list[np.ndarray]) -> LTA | None:
@@ -100,15 +100,17 @@ def first_metric(atlas: Atlas, shape: Shape, rng: np.random.Generator) -> Metric
     return Metric(shape, atlas.to_theta(shape, shape.colour(white)))
 
 
-def refit(atlas: Atlas, metric: Metric, theta: np.ndarray, step_size: float) -> Metric:
+def refit(
+    atlas: Atlas, metric: Metric, theta: np.ndarray, step_size: float, widest: float = 1.0
+) -> Metric:
     """A metric for draws (draw, theta), if they are enough to improve on the old one."""
     if len(theta) < max(min(1.5 * atlas.coordinates.size + 20, 1_000), len(metric.typical)):
         return replace(metric, step_size=step_size)
     theta = theta if metric.anchors is None else np.vstack([metric.anchors, theta])
-    return Metric(atlas.fit(theta), theta, step_size, metric.anchors)
+    return Metric(atlas.fit(theta, widest), theta, step_size, metric.anchors)
 
 
-def _survey(found: Landscape, rng: np.random.Generator, care: int) -> Landscape:
+def _weigh(found: Landscape, rng: np.random.Generator, care: int) -> Landscape:
     """Visit the modes, for `care` times the least number of moves."""
     likelihood, metrics = found.objective.likelihood, list(found.metrics)
     sweep = Sweep(likelihood, rng, marginal=True, modes=len(metrics), jumps=True, rough=found.rough)
