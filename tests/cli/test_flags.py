@@ -65,7 +65,11 @@ def test_every_option_of_the_reader_and_the_model_has_a_flag():
         ("--absorbing 0 --state-names 0,1,2", "absorbing", ["0"]),
         ("--known 3=fev:999 --known dead=b:no", "known", {3: ("fev", 999), "dead": ("b", "no")}),
         ("--known 3=fev:999 --codes fev=-1", "codes", {"fev": ["-1", "999"]}),
-        ("--item-covariate a,b=x --item-formula 'a=poly(z, 2)'", "item_covariates", {"a": ["x", "poly(z, 2)"], "b": ["x"]}),
+        (
+            "--item-covariate a,b=x --item-formula 'a=poly(z, 2)'",
+            "item_covariates",
+            {"a": ["x", "poly(z, 2)"], "b": ["x"]},
+        ),
         ("--item-covariate a=x --item-formula b=log(z)", "covariates", {"x": ["x"], "z": ["z"]}),
         ("--covariance shared-full", "covariance", "shared_full"),
         ("--ordered 2,1,3", "ordered", [2, 1, 3]),

@@ -19,7 +19,8 @@ def difference(one: Panel, other: Panel) -> str:
     """What keeps two panels from being the same answers of the same people; empty if nothing."""
     if one.n_people != other.n_people:
         return f"different people ({one.n_people:,} and {other.n_people:,})"
-    if ({*one.item_names}, one.numeric, one.n_waves) != ({*other.item_names}, other.numeric, other.n_waves):
+    layouts = [({*own.item_names}, own.numeric, own.n_waves) for own in (one, other)]
+    if layouts[0] != layouts[1]:
         return "different items or waves"
     if one.codes != other.codes:  # a code has a probability, and a measurement a density
         return "different codes for known states"
@@ -42,7 +43,9 @@ def arrays_like(panel: Panel, other: Panel) -> dict[str, Any]:
 
 def not_nested(smaller: LTA, larger: LTA) -> str:
     """Why `smaller` is no special case of `larger`; empty if it is. Both have a row a person."""
-    extra = any(not any(_holds(m, own) for m in larger.blocks.mixtures) for own in smaller.blocks.mixtures)
+    extra = any(
+        not any(_holds(m, own) for m in larger.blocks.mixtures) for own in smaller.blocks.mixtures
+    )
     groups = np.unique([smaller.design.group, larger.design.group], axis=1)
     reasons = {
         "it has no fewer parameters": smaller.n_parameters >= larger.n_parameters,
@@ -56,7 +59,9 @@ def not_nested(smaller: LTA, larger: LTA) -> str:
     }
     if reason := next(filter(reasons.get, reasons), ""):
         return reason
-    if not all(has(smaller, larger) for has in (_has_first_effects, _has_later_effects, _has_item_effects)):
+    if not all(
+        has(smaller, larger) for has in (_has_first_effects, _has_later_effects, _has_item_effects)
+    ):
         return "it has effects of covariates that the other lacks"
     return "it allows moves or orders that the other forbids" * (not _has_moves(smaller, larger))
 
@@ -119,9 +124,9 @@ def _has_item_effects(smaller: LTA, larger: LTA) -> bool:
         person, wave = np.nonzero(given[:, :, larger.panel.item_names.index(item)])
         x = smaller.design.items[person, wave][:, _columns(own, item)]
         theirs = larger.design.items[person, wave][:, _columns(other, item)]
-        if own.link != other.link or (smaller.item_effects, larger.item_effects) == ("by_state", "shared"):
-            theirs = theirs[:, :0]
-        if not _spans(theirs, other.slot(larger.design.group[person], wave) * larger.varies(item), x):
+        is_narrower = (smaller.item_effects, larger.item_effects) == ("by_state", "shared")
+        slot = other.slot(larger.design.group[person], wave) * larger.varies(item)
+        if not _spans(theirs[:, : 0 if is_narrower or own.link != other.link else None], slot, x):
             return False
     return True
 
@@ -177,5 +182,7 @@ def _has_moves(smaller: LTA, larger: LTA) -> bool:
     moves, states = smaller.allowed[np.ix_(own, own)], {r[1:]: r.state for r in smaller.revealing}
     pinned = [(own.tolist().index(states[r[1:]]), r.state) for r in larger.revealing]
     return any(
-        all(at[place] == state for place, state in pinned) and larger.allowed[np.ix_(at, at)][moves].all() for at in islice(matchings, MOST_MATCHINGS)
+        all(at[place] == state for place, state in pinned)
+        and larger.allowed[np.ix_(at, at)][moves].all()
+        for at in islice(matchings, MOST_MATCHINGS)
     )

@@ -159,7 +159,7 @@ def _surprise(
     event which no replicate happened to show is no surprise.
     """
     deviations, gap = replicated - replicated.mean(axis=0), observed - replicated.mean(axis=0)
-    spread = np.maximum(deviations.std(axis=0), np.finfo(float).tiny)
+    spread = np.maximum(deviations.std(axis=0), 1e-100)
     z, side = gap / np.hypot(spread, steps), np.where(gap < 0, -1, 1)
     shape = 4 / np.maximum(side * ((deviations / spread) ** 3).mean(axis=0), 0.01) ** 2
     tails = [

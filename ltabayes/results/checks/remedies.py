@@ -22,7 +22,9 @@ def remedies(model: LTA, table: pd.DataFrame) -> list[str]:
         elif check == "waves":
             found.append(_of_memory(model, item) if gap > 0 else MORE_STATES)
         else:
-            found.append((_of_pair if check == "pairs" else _of_covariate)(model, *_both(model, item)))
+            found.append(
+                (_of_pair if check == "pairs" else _of_covariate)(model, *_both(model, item))
+            )
     return found
 
 
@@ -46,13 +48,17 @@ def _of_margin(model: LTA, item: str, statistic: str, spread: float) -> str:
     if item in model.panel.count and model.count_family == "poisson" and is_shape and spread > 0:
         return f'{item} varies more than a Poisson count: try count_family="negative_binomial".'
     if statistic == MISFIT:
-        return f"{item} fails proportional odds: leave it out of ordinal=, to read it as categorical."
+        return (
+            f"{item} fails proportional odds: leave it out of ordinal=, to read it as categorical."
+        )
     if item in model.panel.continuous and is_shape and model.covariance.startswith("shared"):
         own = model.covariance.removeprefix("shared_")
         return f'The states may differ in the spread of {item}: try covariance="{own}".'
     if item in model.panel.numeric and is_shape:
         return f"{item} has another shape than its family: try more states, or read it as ordinal."
-    options = ['transitions="by_wave"'] * (model.transitions != "by_wave" and model.panel.n_waves > 2)
+    options = ['transitions="by_wave"'] * (
+        model.transitions != "by_wave" and model.panel.n_waves > 2
+    )
     options += ['measurement="by_wave"'] * (not model.varies(item) and model.panel.n_waves > 1)
     return f"The waves may differ: try {' or '.join(options)}." if options else MORE_STATES
 

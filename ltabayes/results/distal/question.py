@@ -139,14 +139,16 @@ def pose(
     z = (z - shares @ z) / np.sqrt(shares @ (z - shares @ z) ** 2)
     levels = tuple(variable.levels[code] for code in codes)
     direct = [str(model.group)] * (model.measurement == "by_group")
-    direct += [n for block in model.formulas if block not in CHAIN for n in model.terms(block).names]
+    direct += [
+        n for block in model.formulas if block not in CHAIN for n in model.terms(block).names
+    ]
     direct = [own for own in dict.fromkeys(direct) if own not in adjust]
     remarks = {
         "The intervals take the states' model to be known.": first_step == "known",
         "The outcome is taken to be unrelated to the trait, given the state.": (
             model.random_intercept
         ),
-        f"Answers also depend on {', '.join(direct)}: adjust for what predicts the outcome.": direct,
+        f"Answers also depend on {', '.join(direct)}, so consider adjusting.": direct,
     }
     notes.insert(0, f"The error of classification is corrected by {METHODS[method]}.")
     notes += filter(remarks.get, remarks)

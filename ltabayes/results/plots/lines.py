@@ -17,7 +17,13 @@ from ltabayes.data.panel import Panel
 from ltabayes.data.values import counted
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, MOST_PANELS, Where, folded
-from ltabayes.results.plots.profiles import Answer, answer_label, answers_to_draw, drawable, states_in
+from ltabayes.results.plots.profiles import (
+    Answer,
+    answer_label,
+    answers_to_draw,
+    drawable,
+    states_in,
+)
 from ltabayes.results.tables.common import (
     AGAINST_ORDER,
     BOUNDARY,
@@ -136,7 +142,10 @@ def _panels(title: str, fit: Fit, table: pd.DataFrame) -> tuple[list[_Lines], li
     found = []
     for key, part in parts.items():
         own = shares.xs(key[0][1], level=key[0][0]) if key else shares
-        names = [_name(s, own[own.index.get_level_values("state") == s].to_numpy()) for s in states_in(part)]
+        names = [
+            _name(s, own[own.index.get_level_values("state") == s].to_numpy())
+            for s in states_in(part)
+        ]
         heading = ", ".join(filter(None, [title, *(part_label(*pair) for pair in key)]))
         for scale, chosen in kinds.items():
             if not chosen:

@@ -55,7 +55,9 @@ def plot_transitions(
     for panel, part in zip(page.axes, parts.values(), strict=True):
         _heatmap(panel, part, model.allowed, has_intervals=prob is not None)
         origins, destinations = _shape(part)
-        panel.set_xticks(range(destinations), [folded(name, 11, 3) for name in names[:destinations]])
+        panel.set_xticks(
+            range(destinations), [folded(name, 11, 3) for name in names[:destinations]]
+        )
         panel.set_yticks(range(origins), rows[:origins])
         panel.tick_params("x", labelrotation=90 * (model.states > MOST_ANNOTATED))
     notes += [f"{table.attrs['intervals']}."] * (prob is not None)

@@ -131,8 +131,8 @@ class SmallCells:
             return (labels["block"], labels.get("move", ""), labels["covariate"]) in self._effects
         if "assigned" in labels:
             assigned = self.states.argmax(axis=2) == self._at(labels, "assigned")
-            when = [self._at(labels, "wave")] if "wave" in labels else slice(None)
-            return self._count((assigned & self._present)[:, when]) < self.fewest
+            who = (assigned & self._present)[:, self._at(labels, "wave")]
+            return self._count(np.c_[who]) < self.fewest
         if labels.keys() & {"state", "to_state", "path"}:
             return self._withholds_chain(labels)
         if "mplus" in labels:
@@ -230,7 +230,11 @@ class SmallCells:
         panel, hidden = self.model.panel, self.hidden_items
         for item in panel.items:
             levels = (" < " if item.ordered else ", ").join(item.levels)
-            yield item.name, "ordinal " * item.ordinal + "item", WITHHELD if item.name in hidden else levels
+            yield (
+                item.name,
+                "ordinal " * item.ordinal + "item",
+                WITHHELD if item.name in hidden else levels,
+            )
         for name in panel.numeric:
             yield name, "item", panel.kind_of(name) + f", {WITHHELD}" * (name in hidden)
         for name in self.model.predictors:
@@ -329,10 +333,11 @@ class SmallCells:
         if len(entry.items) == 1:
             return False
         both = self._measured[..., list(map(self.model.panel.item_names.index, entry.items))]
-        who = both.all(axis=2) * self.states[..., self._at(labels, "state")].reshape(*both.shape[:2], -1).sum(axis=2)
-        if "wave" in labels:
-            who = who[:, [self._at(labels, "wave")]]
-        return bool((self._members @ who.max(axis=1))[self._at(labels, "group")].sum() < self.fewest)
+        who = both.all(axis=2) * (
+            self.states[..., self._at(labels, "state")] if "state" in labels else 1
+        )
+        people = self._members @ np.c_[who[:, self._at(labels, "wave")]].max(axis=1)
+        return bool(people[self._at(labels, "group")].sum() < self.fewest)
 
     def _item(self, at: int) -> _Disclosure:
         panel, given = self.model.panel, self._measured[:, :, at]

@@ -16,7 +16,16 @@ from ltabayes.data.panel import SILENT, Panel
 from ltabayes.data.values import counted, listing
 from ltabayes.optimize.maximum import ENGINE, ERRORS, MaximumLikelihood
 from ltabayes.results.report.privacy import SmallCells
-from ltabayes.results.tables.common import REAL, SHARE, Fit, described, intervals, is_lasting, tree_of, unpack
+from ltabayes.results.tables.common import (
+    REAL,
+    SHARE,
+    Fit,
+    described,
+    intervals,
+    is_lasting,
+    tree_of,
+    unpack,
+)
 from ltabayes.results.tables.population import affordable, occupancy, whole_sample
 from ltabayes.spec.describe import phrases, states_of
 from ltabayes.spec.model import LTA
@@ -114,7 +123,9 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
     for number, (share, own) in enumerate(chains if len(chains) > 1 and on_move.all() else (), 1):
         sentence = f"Component {number} holds {_share(fit, share, 'of people')}"
         if is_lasting(model):
-            stays = np.einsum("dgmaa->d", occupancy(model.unmixed(), own, sample)[1]) / on_move.shape[1]
+            stays = (
+                np.einsum("dgmaa->d", occupancy(model.unmixed(), own, sample)[1]) / on_move.shape[1]
+            )
             sentence += f", of whom {_share(fit, stays, 'stay')} from one wave to the next"
         sentences.append(f"{sentence}.")
     if rule and not (at_wave.all() and on_move.all()):
@@ -142,7 +153,9 @@ def _wave_by_wave(
             flow = on_move[:, wave] @ flows[:, :, wave, origin, : counts[wave + 1]]
             flow /= flow.sum(axis=1, keepdims=True) + np.finfo(float).tiny
             parts = [_share(fit, own, f"in {names[at]}") for at, own in enumerate(flow.T)]
-            sentences.append(f"Of those in {names[origin]}, wave {waves[wave + 1]} has {listing(parts)}.")
+            sentences.append(
+                f"Of those in {names[origin]}, wave {waves[wave + 1]} has {listing(parts)}."
+            )
     return sentences
 
 

@@ -3,6 +3,7 @@ in their own ways, and give the same answers in each state.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Chains(Mixture):
 
     changes, score_name = ("pi", "tau"), "component"
     table = "components", "Components", "", "share"
+    captions: ClassVar = {"component_share": "The share of people in each component of the mixture"}
     share: Variable
     moves_alike: bool
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ltabayes.data.panel import Panel
+from ltabayes.data.panel import MISSING, Panel
 from ltabayes.spec.blocks.base import Block, Request
 from ltabayes.spec.blocks.item_effects import ItemEffects
 from ltabayes.spec.variables import Values, Variable, Variables
@@ -32,8 +32,6 @@ class Emission(Block):
     """The field of `Panel` that holds its answers."""
     link: ClassVar[str]
     """What an effect adds to."""
-    captions: ClassVar[dict[str, str]] = {}
-    """For the variables that deserve a table of their own beside the profiles."""
     items: tuple[str, ...]
     by: str
     among: slice
@@ -140,6 +138,9 @@ class Emission(Block):
         if self.effects:
             offset = self.effects.offset(self.by_slot(values, self.effects.beta)[0][slot, state], x)
         answers = self.draw(rng, offset, *(array[slot, state] for array in arrays))
+        first = [np.arange(self.main.shape[-1])[part].flat[0] for part in self.columns]
+        silent = self.by_slot({self.main.name: self.main.absent}, self.main)[0][..., first]
+        answers[silent[slot, state]] = MISSING if answers.dtype.kind == "i" else np.nan
         for own, item, code in self.codes:
             answers[state == own, item] = code
         return answers
