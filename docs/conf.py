@@ -22,6 +22,7 @@ include_patterns += ["notebooks/README.md"]
 sidebar = {
     "Analysis": [
         "data",
+        "gallery",
         "models",
         "fitting",
         "maximum-likelihood",

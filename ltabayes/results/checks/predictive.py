@@ -1,6 +1,7 @@
 """Predictive checks: does the panel look like those that the model would produce?"""
 
 from collections.abc import Iterable
+from itertools import batched
 
 import numpy as np
 import pandas as pd
@@ -115,10 +116,12 @@ def _check(
     notes += ["Replicates keep the answers that reveal a state."] * bool(model.revealing)
     if len(coding.levels) > MOST_PAIRED:
         notes.append(f"Associations were checked for {MOST_PAIRED} items, evenly spaced.")
-    found = statistics(model, model.panel, coding)
+    (found,) = statistics(model, [model.panel], coding)
     observed, steps, respondents = np.reshape([entry[1:] for entry in found], (-1, 3)).T
     panels = (replicate(model if typical else model.near(v), v, rng, True)[0] for v in draws)
-    replicated = np.array([[s.value for s in statistics(model, panel, coding)] for panel in panels])
+    batches = batched(panels, max(MOST_ANSWERS // model.panel.given.size, 1))
+    each = (own for batch in batches for own in statistics(model, batch, coding))
+    replicated = np.array([[statistic.value for statistic in own] for own in each])
     index = row_index([entry.label for entry in found], ["check", "item", "wave", "statistic"])
     table = intervals(replicated, index, prob)
     table.attrs["intervals"] = f"Means and {100 * prob:g}% intervals of the replicates"

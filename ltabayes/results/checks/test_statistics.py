@@ -1,14 +1,14 @@
 """The statistics of a panel that predictive checks compare with those of its replicates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
-from ltabayes.data.panel import MISSING, Panel
+from ltabayes.data.panel import KINDS, MISSING, Panel
 from ltabayes.exact.decoding import state_probabilities
 from ltabayes.results.tables.common import evenly
 from ltabayes.spec.model import LTA
@@ -29,6 +29,9 @@ MOST_LEVELS = 12
 SPREAD, MISFIT, APPARENT = "spread in a state", "misfit of levels in a state", "apparent state"
 NO_SPREAD = 1e-6
 """A smaller sum of squares is rounding error."""
+
+type Profile = tuple[np.ndarray, np.ndarray]
+"""An item's part of its family's `profile`, (slot, level, state), and the slots (person, wave)."""
 
 
 class Statistic(NamedTuple):
@@ -111,32 +114,42 @@ def _banded(
     return codes, (numbers - centre) / scale
 
 
-def statistics(model: LTA, panel: Panel, coding: Coding) -> list[Statistic]:
-    """Every statistic of a model's panel or of a replicate, with one row for each person.
+def statistics(model: LTA, panels: Sequence[Panel], coding: Coding) -> Iterator[list[Statistic]]:
+    """Every statistic of each replicate, or of a model's own panel, with a row for each person.
 
     Which ones there are depends only on which answers are missing, or are codes for a state.
     """
-    model, panel, typical = model.with_answers(panel), panel.uncoded(), coding.typical
+    weights, profiles = np.ones((len(panels), 1, 1, 1)), []
+    if typical := coding.typical:  # the panels are decoded together, as setting out costs most
+        arrays: dict = {name: np.vstack([p.arrays[name] for p in panels]) for name in KINDS}
+        stacked = model.take(np.tile(np.arange(len(model.panel.ids)), len(panels)))
+        stacked = stacked.with_answers(replace(stacked.panel, **arrays))
+        found = state_probabilities(stacked, take_draws(typical, None))[stacked.histories.of_row]
+        weights, profiles = (
+            found.reshape(len(panels), -1, *found.shape[1:]),
+            [*_profiles(model, typical)],
+        )
+    for panel, own in zip(panels, weights, strict=True):
+        yield _statistics(model, panel.uncoded(), coding, profiles, own.T)
+
+
+def _statistics(
+    model: LTA, panel: Panel, coding: Coding, profiles: list[Profile], weights: np.ndarray
+) -> list[Statistic]:
     pairs = [(codes, codes) for codes in np.ascontiguousarray(panel.answers.T)]
     pairs += [_banded(n, *own) for n, own in zip(panel.numbers.T, coding.numeric, strict=True)]
     described = zip(panel.item_names, coding.levels, coding.scored, pairs, strict=True)
     items = [_Answers(name, levels, scored, *own) for name, levels, scored, own in described]
     paired = [items[at] for at in evenly(min(len(items), MOST_PAIRED), len(items))]
-    found, weights = list(_margins(panel, items)), np.ones((1, 1, 1))
-    if typical:
-        weights = state_probabilities(model, take_draws(typical, None))[model.histories.of_row].T
-        profiles = list(_profiles(model, typical))
+    found = list(_margins(panel, items))
+    if profiles:
         found += _shapes(panel, profiles, weights)
     found += _pairs(paired, coding.covariates, weights)
     found += _lags(paired, panel.n_waves)
-    if typical and model.states > 1:
+    if profiles and model.states > 1:
         answered = np.any([item.given for item in paired], axis=0)
         found += _memory(_apparent_states(model, panel, profiles), answered.T)
     return found
-
-
-type Profile = tuple[np.ndarray, np.ndarray]
-"""An item's part of its family's `profile`, (slot, level, state), and the slots (person, wave)."""
 
 
 def _profiles(model: LTA, typical: Values) -> Iterator[Profile]:

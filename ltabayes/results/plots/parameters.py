@@ -43,15 +43,18 @@ def plot_estimates(fit: Fit, *names: str, prob: float = 0.95, ax: Where = None) 
 
 
 def plot_item_effects(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figure:
-    """The table of `item_effects`, with a panel for each item; `ax` is an Axes, or one for each."""
+    """The table of `item_effects`, with a panel for each covariate and scale.
+
+    `ax` is an Axes, or one for each panel.
+    """
     table, panel = item_effects(fit, prob=prob), described(fit).panel
+    rows = shown(table).rename(panel.labels, level="item")
+    item = rows.index.get_level_values("item")
+    of = (" of " + item.astype(str)).where(item.isin([*map(panel.label, panel.continuous)]), "")
+    parts = rows.groupby(["covariate", (rows["scale"].astype(str) + of).to_numpy()], sort=False)
     panels = [
-        (
-            panel.label(str(item)),
-            f"Added to the {own['scale'].iloc[0]}",
-            _labelled(own.droplevel(0)),
-        )
-        for item, own in shown(table).groupby(level="item", sort=False)
+        (str(covariate), f"Added to the {scale}", _labelled(own.droplevel("covariate")))
+        for (covariate, scale), own in parts
     ]
     return _figure(fit, "Effects on the items", panels, table, ax)
 
