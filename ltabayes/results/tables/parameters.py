@@ -122,10 +122,10 @@ def profiles(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     rows = [(*s, state, *a) for s in slots for state in model.coords["state"] for a in answers]
     index = row_index(rows, [*by, "state", "item", "level"])
     description = "The probability of each answer in each state"
-    description += "".join(model.remarks("profiles"))
     if panel.numeric:
         moments = "mean and standard deviation of each numeric item"
         description = f"{description}, and the {moments}" if panel.items else f"The {moments}"
+    description += "".join(model.remarks("profiles"))
     parts = [model.average(values, block.profile, block) for block in emissions]
     shape = n_draws(values), len(slots), model.states
     parts = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts]
