@@ -158,8 +158,8 @@ def ordinal_block(request: Request) -> Ordinal | None:
     cut = request.measured("threshold", labels, [name for name, _ in cuts], by_state=False)
     concentration = np.ones(cut.shape)
     by_item = priors.cut if isinstance(priors.cut, Mapping) else dict.fromkeys(names, priors.cut)
-    for item, own in by_position("cut", by_item, names).items():
-        concentration[..., increasing.parts[item]] = prior_numbers("cut", own, ())
+    for at, own in by_position("cut", by_item, names).items():
+        concentration[..., increasing.parts[at]] = prior_numbers("cut", own, ())
 
     shift, defaults = request.measured("ordinal", names, names), dict.fromkeys(names, (0, SHIFT_SD))
     prior = pair_by_label("shift", Normal, priors.shift, defaults, shift.shape)
