@@ -166,8 +166,8 @@ def test_the_report_has_the_items_own_variables_and_effects(tmp_path):
     page = lta.report(fit, tmp_path, formats="tex").read_text()
     for text in (page, (tmp_path / "report-tables.tex").read_text()):
         assert all(word in text for word in ["Cut points", "Correlations", "Dispersion", "adds to"])
-    assert len(pd.read_csv(tmp_path / "measurement.csv")) == 3 + 2 + 1 + 2
-    assert (tmp_path / "item_effects.png").exists() and page.count("covariates, at the means") == 0
+    assert len(pd.read_csv(tmp_path / "measurement.csv")) == 3 + 2 + 1 + 2 + 6
+    assert (tmp_path / "measurement.png").exists() and page.count("covariates, at the means") == 0
 
 
 def shared_rows(fit, key):
@@ -180,7 +180,7 @@ def test_an_effect_on_an_item_that_few_people_make_is_withheld():
     panel.measures[panel.covariate("sex").values == 1, 0] = np.nan
     panel.measures[1, :, 0] = 0.5
     fit = made_up(panel, item_covariates={"x": ["sex", "age"], "y": ["sex"]})
-    shown = shared_rows(fit, "item_effects")
+    shown = shared_rows(fit, "measurement item_effects")
     assert shown[["item", "covariate"]].to_numpy().tolist() == [["x", "age"], ["y", "sex=m"]]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ltabayes.data.panel import Panel
+from ltabayes.results.tables.effects import use_of
 from ltabayes.spec.blocks.base import Mixture
 from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.model import LTA
@@ -36,7 +37,7 @@ def difference(one: Panel, other: Panel) -> str:
 
 
 def arrays_like(panel: Panel, other: Panel) -> dict[str, Any]:
-    """A panel's answers in the order of another's items, which lists other ones as ordinal."""
+    """A panel's answers in the order of another's items."""
     order = [panel.item_names.index(item.name) for item in other.items]
     return panel.arrays | {"answers": panel.answers[:, :, order]}
 
@@ -59,9 +60,8 @@ def not_nested(smaller: LTA, larger: LTA) -> str:
     }
     if reason := next(filter(reasons.get, reasons), ""):
         return reason
-    if not all(
-        has(smaller, larger) for has in (_has_first_effects, _has_later_effects, _has_item_effects)
-    ):
+    formulas = filter(smaller.formulas.get, smaller.formulas)
+    if not all(_has_effects(smaller, larger, formula) for formula in formulas):
         return "it has effects of covariates that the other lacks"
     return "it allows moves or orders that the other forbids" * (not _has_moves(smaller, larger))
 
@@ -117,27 +117,6 @@ def _is_as_free(variable: Variable | None, other: Variable) -> bool:
     return variable is not None and ("state" in variable.dims) >= ("state" in other.dims)
 
 
-def _has_item_effects(smaller: LTA, larger: LTA) -> bool:
-    families, given = (_families(smaller), _families(larger)), larger.panel.uncoded().given
-    for item in smaller.item_covariates:
-        own, other = (blocks[item] for blocks in families)
-        person, wave = np.nonzero(given[:, :, larger.panel.item_names.index(item)])
-        x = smaller.design.items[person, wave][:, _columns(own, item)]
-        theirs = larger.design.items[person, wave][:, _columns(other, item)]
-        is_narrower = (smaller.item_effects, larger.item_effects) == ("by_state", "shared")
-        slot = other.slot(larger.design.group[person], wave) * larger.varies(item)
-        if not _spans(theirs[:, : 0 if is_narrower or own.link != other.link else None], slot, x):
-            return False
-    return True
-
-
-def _columns(block: Emission, item: str) -> np.ndarray:
-    """An item's columns of the design."""
-    if not (effects := block.effects):
-        return np.arange(0)
-    return np.unique(effects.column[[term[0] == item for term in effects.terms]])
-
-
 def _by_wave(model: LTA) -> bool:
     return model.transitions == "by_wave" and model.panel.n_waves > 2
 
@@ -146,19 +125,12 @@ def _varying(model: LTA) -> set[tuple[str, str]]:
     return {(model.measurement, item) for item in model.panel.item_names if model.varies(item)}
 
 
-def _has_first_effects(smaller: LTA, larger: LTA) -> bool:
-    people = larger.panel.last_wave >= 0
-    own, theirs = (model.design.initial[people] for model in (smaller, larger))
-    return _spans(theirs, larger.design.group[people], own)
-
-
-def _has_later_effects(smaller: LTA, larger: LTA) -> bool:
-    person, move = np.nonzero(np.arange(larger.panel.n_waves - 1) < larger.panel.last_wave[:, None])
-    own, theirs = (model.design.transition[person, move] for model in (smaller, larger))
-    if (smaller.transition_effects, larger.transition_effects) == ("by_origin", "shared"):
-        theirs = theirs[:, :0]
-    parts = [move == m for m in np.unique(move)] if _by_wave(larger) else [move >= 0]
-    return all(_spans(theirs[at], larger.design.group[person[at]], own[at]) for at in parts)
+def _has_effects(smaller: LTA, larger: LTA, formula: str) -> bool:
+    own, other = use_of(smaller, formula), use_of(larger, formula)
+    links = {getattr(use.block, "link", "") for use in (own, other)}
+    x = other.x[..., :0] if own.by_state > other.by_state or len(links) > 1 else other.x
+    parts = (other.counts & (other.slot == slot) for slot in np.unique(other.slot))
+    return all(_spans(x[at], other.baseline[at], own.x[at]) for at in parts)
 
 
 def _spans(columns: np.ndarray, group: np.ndarray, others: np.ndarray) -> bool:

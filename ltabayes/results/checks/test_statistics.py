@@ -30,8 +30,9 @@ SPREAD, MISFIT, APPARENT = "spread in a state", "misfit of levels in a state", "
 NO_SPREAD = 1e-6
 """A smaller sum of squares is rounding error."""
 
-type Profile = tuple[np.ndarray, np.ndarray]
-"""An item's part of its family's `profile`, (slot, level, state), and the slots (person, wave)."""
+type Profile = tuple[np.ndarray, np.ndarray, bool]
+"""An item's part of its family's `profile`, (slot, level, state); the slots (person, wave); and
+whether each level has a probability of its own."""
 
 
 class Statistic(NamedTuple):
@@ -156,7 +157,9 @@ def _profiles(model: LTA, typical: Values) -> Iterator[Profile]:
     for block in model.blocks.emissions:
         slot = block.slot(model.design.group[:, None], np.arange(model.panel.n_waves))
         profile, owners = block.profile(typical).mT, np.array(block.profile_rows)[:, 0]
-        yield from ((profile[:, owners == item], slot) for item in block.items)
+        yield from (
+            (profile[:, owners == item], slot, bool(block.main.parts)) for item in block.items
+        )
 
 
 def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray) -> Iterator[Statistic]:
@@ -165,7 +168,9 @@ def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray) -> Itera
     The states could hide a wrong shape from the margins. `weights` is (state, wave, person).
     """
     weights, numbers, given = weights.T, panel.numbers, panel.given
-    for at, (name, (profile, slot)) in enumerate(zip(panel.item_names, profiles, strict=True)):
+    for at, (name, (profile, slot, is_free)) in enumerate(
+        zip(panel.item_names, profiles, strict=True)
+    ):
         if not (total := int((who := given[..., at]).sum())):
             continue
         label, people = ("margins", name, "all"), int(who.any(axis=1).sum())
@@ -174,7 +179,7 @@ def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray) -> Itera
             z = (numbers[who, number, None] - mean) / np.where(sd > 0, sd, np.inf)
             spread = np.sqrt(np.vdot(weights[who], z**2) / total)
             yield Statistic((*label, SPREAD), spread, 1 / total, people)
-        elif panel.items[at].ordinal:
+        elif not is_free:
             counts = np.zeros(profile.shape)
             np.add.at(counts, (slot[who], panel.answers[who, at]), weights[who])
             expected = counts.sum(axis=1, keepdims=True) * profile + 1e-300
@@ -299,7 +304,7 @@ def _association(table: np.ndarray) -> float:
 def _apparent_states(model: LTA, panel: Panel, profiles: list[Profile]) -> np.ndarray:
     """The state under which each wave's answers, taken alone, are likeliest: (person, wave)."""
     fit, numbers = np.zeros((*panel.answers.shape[:2], model.states)), panel.numbers
-    for at, (profile, slot) in enumerate(profiles):
+    for at, (profile, slot, _) in enumerate(profiles):
         if (number := at - len(panel.items)) < 0:
             logs = np.pad(np.log(np.maximum(profile, 1e-300)), [(0, 0), (0, 1), (0, 0)])
             fit += logs[slot, panel.answers[:, :, at]]

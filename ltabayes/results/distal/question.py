@@ -11,10 +11,9 @@ from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.panel import Covariate, Panel
 from ltabayes.data.values import counted
 from ltabayes.results.tables.common import ONE_WAVE
-from ltabayes.results.tables.effects import level_of
+from ltabayes.results.tables.effects import acting_on, level_of
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import CHAIN
 
 METHODS = {
     "bch": "BCH weights",
@@ -139,9 +138,7 @@ def pose(
     z = (z - shares @ z) / np.sqrt(shares @ (z - shares @ z) ** 2)
     levels = tuple(variable.levels[code] for code in codes)
     direct = [str(model.group)] * (model.measurement == "by_group")
-    direct += [
-        n for block in model.formulas if block not in CHAIN for n in model.terms(block).names
-    ]
+    direct += acting_on(model, model.blocks.emissions)
     direct = [own for own in dict.fromkeys(direct) if own not in adjust]
     remarks = {
         "The intervals take the states' model to be known.": first_step == "known",

@@ -10,9 +10,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, MUTED, Where, folded, state_colours
-from ltabayes.results.tables.common import Fit, described, is_lasting
+from ltabayes.results.tables.common import Fit, described
 from ltabayes.results.tables.effects import contrast_of, odds_ratios
 from ltabayes.results.tables.sharing import shown
+from ltabayes.spec.model import LTA
 
 MOST_ROWS = 100
 
@@ -32,7 +33,7 @@ def plot_effects(
     if max(map(len, parts.values())) > MOST_ROWS:
         notes.append(f"Each panel shows at most its {MOST_ROWS} clearest effects.")
     rows = [_clearest(part.reset_index()) for part in parts.values()]
-    labels = [[_contrast(is_lasting(model), row) for row in part.itertuples()] for part in rows]
+    labels = [[_contrast(model, row) for row in part.itertuples()] for part in rows]
     widest = max(map(drawing.inches, labels))
     pitch = 0.33 if any("\n" in label for own in labels for label in own) else 0.21
     longest = max(map(len, rows))
@@ -57,11 +58,11 @@ def _clearest(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.loc[clarity.fillna(0).nlargest(MOST_ROWS).index.sort_values()]
 
 
-def _contrast(lasting: bool, row: Any) -> str:
+def _contrast(model: LTA, row: Any) -> str:
     def short(state: object) -> str:
         return folded(state, 18, 2).replace("\n", " ")
 
-    return folded(contrast_of(lasting, row, "→", short)[0], 46)
+    return folded(contrast_of(model, row, "→", short)[0], 46)
 
 
 def _forest(ax: Axes, rows: pd.DataFrame, states: list[Any]) -> None:

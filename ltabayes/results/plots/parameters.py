@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ltabayes.data.errors import InputError
+from ltabayes.data.panel import Panel
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, INK, MOST_PANELS, MUTED, Where, folded
 from ltabayes.results.tables.common import Fit, described, part_label, state_label
-from ltabayes.results.tables.parameters import estimates, item_effects
+from ltabayes.results.tables.parameters import estimates, item_effects, measurement_tables
 from ltabayes.results.tables.sharing import shown
 
 MOST_ROWS = 40
@@ -31,15 +32,7 @@ def plot_estimates(fit: Fit, *names: str, prob: float = 0.95, ax: Where = None) 
     """
     if not names:
         raise InputError(f"Name the variables to draw, of {list(described(fit).variables)}.")
-    tables = [estimates(fit, name, prob=prob) for name in names]
-    panels = [
-        (table.attrs["description"].removesuffix("."), name, _labelled(table))
-        for name, table in zip(names, map(shown, tables), strict=True)
-        if len(table)
-    ]
-    notes = dict.fromkeys(note for table in tables for note in table.attrs["notes"])
-    tables[0].attrs["notes"] = tuple(notes)
-    return _figure(fit, "Estimates", panels, tables[0], ax)
+    return _figure(fit, "Estimates", {name: estimates(fit, name, prob=prob) for name in names}, ax)
 
 
 def plot_item_effects(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figure:
@@ -47,16 +40,26 @@ def plot_item_effects(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figu
 
     `ax` is an Axes, or one for each panel.
     """
-    table, panel = item_effects(fit, prob=prob), described(fit).panel
-    rows = shown(table).rename(panel.labels, level="item")
-    item = rows.index.get_level_values("item")
+    return _figure(fit, "Effects on the items", {"": item_effects(fit, prob=prob)}, ax)
+
+
+def plot_measurement(fit: Fit) -> Figure:
+    """All the `measurement_tables`, for a report."""
+    return _figure(fit, "The items' parameters", measurement_tables(fit), None)
+
+
+def _panels(panel: Panel, name: str, table: pd.DataFrame) -> Panels:
+    if (rows := shown(table)).empty:
+        return []
+    if "scale" not in rows:
+        return [(table.attrs["description"].removesuffix("."), name, _labelled(rows))]
+    item = (rows := rows.rename(panel.labels, level="item")).index.get_level_values("item")
     of = (" of " + item.astype(str)).where(item.isin([*map(panel.label, panel.continuous)]), "")
     parts = rows.groupby(["covariate", (rows["scale"].astype(str) + of).to_numpy()], sort=False)
-    panels = [
-        (str(covariate), f"Added to the {scale}", _labelled(own.droplevel("covariate")))
+    return [
+        (f"Effect of {covariate}", f"Added to the {scale}", _labelled(own.droplevel("covariate")))
         for (covariate, scale), own in parts
     ]
-    return _figure(fit, "Effects on the items", panels, table, ax)
 
 
 def _labelled(table: pd.DataFrame) -> pd.DataFrame:
@@ -73,13 +76,18 @@ def _labelled(table: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(label=rows.astype(object).apply(label, axis=1))
 
 
-def _figure(fit: Fit, title: str, panels: Panels, table: pd.DataFrame, ax: Where) -> Figure:
+def _figure(fit: Fit, title: str, tables: dict[str, pd.DataFrame], ax: Where) -> Figure:
+    model, table = described(fit), next(iter(tables.values()))
+    panels = [own for pair in tables.items() for own in _panels(model.panel, *pair)]
+    table.attrs["notes"] = (
+        *dict.fromkeys(n for own in tables.values() for n in own.attrs["notes"]),
+    )
     if not panels:
         return drawing.nothing_to_draw(ax, title, table)
     labels = [list(rows["label"].unique()) for *_, rows in panels]
     is_cut = len(panels) > MOST_PANELS or max(map(len, labels)) > MOST_ROWS
     panels, labels = panels[:MOST_PANELS], [own[:MOST_ROWS] for own in labels[:MOST_PANELS]]
-    states = described(fit).coords["state"]
+    states = model.coords["state"]
     names = [folded(state_label(state), 22) for state in states]
     has_states = ["state" in rows for *_, rows in panels]
     pitches = [0.15 + 0.1 * (len(states) if own else 1) for own in has_states]

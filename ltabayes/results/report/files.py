@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 PAGE = "report.html"
 FIGURES = (
     *("lines", "profiles", "transitions", "diagram", "prevalence", "flows", "effects", "checks"),
-    *("enumeration", "measurement", "item_effects"),
+    *("enumeration", "measurement"),
 )
 TABLES = (
     *("profiles", "initial_states", "transitions", "prevalence", "flows", "effects", "durations"),
     *("paths", "entropy", "classification", "checks", "parameters", "comparison"),
     *("answers", "enumeration", "tests", "contrasts", "outcomes", "outcome_differences"),
-    *("measurement", "item_effects"),
+    "measurement",
     *(mixture.table[0] for mixture in Mixture.__subclasses__()),
 )
 TABLE_FORMATS, FIGURE_FORMATS = ("docx", "tex"), ("pdf", "svg")

@@ -3,7 +3,7 @@
 import base64
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from ltabayes.results.plots.drawing import offscreen
 from ltabayes.results.plots.effects import plot_effects
 from ltabayes.results.plots.lines import plot_profile_lines
 from ltabayes.results.plots.moves import plot_diagram, plot_transitions
-from ltabayes.results.plots.parameters import plot_estimates, plot_item_effects
+from ltabayes.results.plots.parameters import plot_measurement
 from ltabayes.results.plots.profiles import plot_profiles
 from ltabayes.results.plots.trends import plot_flows, plot_prevalence
 from ltabayes.results.report.choices import Tests, preferences, verdicts
@@ -42,8 +42,8 @@ from ltabayes.results.report.sections import (
     key_of,
 )
 from ltabayes.results.report.sentences import findings, methods
-from ltabayes.results.tables.common import Results, described, is_lasting
-from ltabayes.results.tables.parameters import captioned, summary
+from ltabayes.results.tables.common import NoMeaning, Results, described
+from ltabayes.results.tables.parameters import summary
 from ltabayes.results.tables.sharing import WITHHELD, shown
 from ltabayes.results.tables.trends import flows
 from ltabayes.sampling.storage import check_destination, writing
@@ -180,17 +180,18 @@ def _figures(found: Contents, tables: dict[str, pd.DataFrame]) -> dict[str, Figu
         "prevalence": ("prevalence", lambda: plot_prevalence(fit)),
         "flows": ("flows", lambda: plot_flows(fit, by_group=WITHHELD in tables["transitions"])),
         "effects": ("effects", lambda: plot_effects(fit)),
-        MEASUREMENT: (MEASUREMENT, lambda: plot_estimates(fit, *captioned(rule.model))),
-        "item_effects": ("item_effects", lambda: plot_item_effects(fit)),
+        MEASUREMENT: (MEASUREMENT, lambda: plot_measurement(fit)),
         "checks": ("checks", lambda: plot_checks(tables["checks"])),
         "enumeration": ("enumeration", lambda: plot_selection(tables["enumeration"])),
     }
     if any(map(rule.hides_margins, rule.model.panel.numeric)):
         del plots["lines"]  # whose scale is made of the sample's means and spreads
-    if not is_lasting(rule.model):
-        del plots["diagram"]
-    tables_shown = {key for key, table in tables.items() if len(shown(table))}
-    return {key: plot() for key, (table, plot) in plots.items() if table in tables_shown}
+    figures = {}
+    for key, (table, plot) in plots.items():
+        if table in tables and len(shown(tables[table])):
+            with suppress(NoMeaning):
+                figures[key] = plot()
+    return figures
 
 
 def _page(

@@ -21,7 +21,7 @@ from ltabayes.data.panel import Panel
 from ltabayes.exact.decoding import state_probabilities
 from ltabayes.optimize.maximum import Best
 from ltabayes.results.tables.common import Fit, unpack
-from ltabayes.results.tables.effects import effects_of
+from ltabayes.results.tables.effects import effects_of, use_of
 from ltabayes.results.tables.sharing import WITHHELD, withhold
 from ltabayes.spec.describe import prior_texts
 from ltabayes.spec.model import LTA
@@ -232,7 +232,7 @@ class SmallCells:
             levels = (" < " if item.ordered else ", ").join(item.levels)
             yield (
                 item.name,
-                "ordinal " * item.ordinal + "item",
+                "item",
                 WITHHELD if item.name in hidden else levels,
             )
         for name in panel.numeric:
@@ -431,25 +431,20 @@ class SmallCells:
 
     def _sides(self) -> Iterator[tuple[str, str, np.ndarray, slice, np.ndarray]]:
         """Each formula and move, who has effects of their own there, their waves and design."""
-        model, design, start = self.model, self.model.design, 0
-        yield "initial", "", self._behind["wave"][:, :1], slice(1), design.initial[:, None]
-        for at, move in enumerate(model.coords["move"]) if self._by_move else ():
-            x = design.transition[:, [at]]
-            yield "transition", move, self._moved[:, [at]], slice(at + 1, at + 2), x
-        if not self._by_move:
-            yield "transition", "", self._moved, slice(1, None), design.transition
-        for block in model.blocks.emissions:
-            for item in filter(lambda own: f"item {own}" in model.formulas, block.items):
-                end = start + len(model.blocks.scaling[f"item {item}"])
-                given = self._measured[:, :, model.panel.item_names.index(item)]
-                cell = block.slot(design.group[:, None], np.arange(model.panel.n_waves))
-                cell = cell * model.varies(item) * model.states
-                if block.effects and "state" in block.effects.beta.dims:
-                    cell = cell + self.states.argmax(axis=2)
-                for own in np.unique(cell[given]):
-                    who = given & (cell == own)
-                    yield f"item {item}", "", who, slice(None), design.items[..., start:end]
-                start = end
+        model = self.model
+        behind = dict(
+            zip(model.blocks.chain, (self._behind["wave"][:, :1], self._moved), strict=False)
+        )
+        for formula in filter(model.formulas.get, model.formulas):
+            use = use_of(model, formula)
+            is_item, who = use.block not in behind, behind.get(use.block, use.counts)
+            cell = use.slot * model.states
+            if is_item and use.by_state:
+                cell = cell + self.states.argmax(axis=2)
+            for own in np.unique(cell[who] if is_item else cell):
+                by_move = getattr(use.block, "by_wave", False)
+                move = model.coords["move"][own // model.states] if by_move else ""
+                yield formula, move, who & (cell == own), use.waves, use.x
 
     def _singles_out(self, x: np.ndarray, who: np.ndarray) -> bool:
         """Whether a design (row, wave, column) lets some coefficients follow a few people.

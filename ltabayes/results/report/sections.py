@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -13,11 +14,11 @@ import pandas as pd
 from ltabayes.data.describe import rounded
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.report.privacy import SmallCells
-from ltabayes.results.tables.common import Fit, described, is_lasting, part_label, state_label
+from ltabayes.results.tables.common import Fit, NoMeaning, described, part_label, state_label
 from ltabayes.results.tables.effects import contrast_of, odds_ratios
 from ltabayes.results.tables.entropy import DEFINITIONS, average_probabilities, entropy
 from ltabayes.results.tables.margins import initial_states, transitions
-from ltabayes.results.tables.parameters import captioned, estimates, item_effects, profiles
+from ltabayes.results.tables.parameters import estimates, measurement_tables, profiles
 from ltabayes.results.tables.paths import common_paths
 from ltabayes.results.tables.sharing import WITHHELD, withhold
 from ltabayes.results.tables.trends import durations, prevalence
@@ -60,12 +61,6 @@ def sections(fit: Fit) -> dict[str, Section]:
         whose = [part_label(*pair) for pair in zip(first.dims[:-1], row[1:], strict=False)]
         return ", ".join(whose) or "everybody", state_label(row.state)
 
-    def effect(row: Any) -> Place:
-        level = f": {row.level}" * bool(row.level)
-        return f"{model.panel.label(row.item)}{level}, by {row.covariate} ({row.scale})", _whose(
-            row
-        )
-
     def move(row: Any) -> Place:
         return f"from {state_label(row.from_state)}", f"to {state_label(row.to_state)}"
 
@@ -75,14 +70,12 @@ def sections(fit: Fit) -> dict[str, Section]:
     found = {
         "profiles": _section(f"Answers ({symbols})", profiles(fit), answer, "wave", "group"),
     }
-    for name in captioned(model):
-        table, place = estimates(fit, name), partial(_entry, model.variables[name].dims[-1])
-        found[f"{MEASUREMENT} {name}"] = _section(
-            f"Items ({name})", table, place, "wave", "group", shares=False
+    for name, table in measurement_tables(fit).items():
+        place = partial(
+            _entry, [d for d in table.index.names if d not in ("wave", "group", "state")]
         )
-    if not (table := item_effects(fit)).empty:
-        found["item_effects"] = _section(
-            "Item effects", table, effect, "wave", "group", shares=False
+        found[f"{MEASUREMENT} {name}"] = _section(
+            "Items", table, place, "wave", "group", shares=False
         )
     found["initial_states"] = _section("Initial states (pi)", initial_states(fit), start)
     if moves := model.blocks.transition:
@@ -90,9 +83,7 @@ def sections(fit: Fit) -> dict[str, Section]:
         found["transitions"] = _section("Transitions (tau)", table, move, *moves.tau.dims[:-2])
         found["prevalence"] = _section("Prevalence", prevalence(fit), share, "group")
     if not (ratios := odds_ratios(fit)).empty:
-        found["effects"] = _section(
-            "Effects" + _medians(fit), ratios, partial(contrast_of, is_lasting(model))
-        )
+        found["effects"] = _section("Effects" + _medians(fit), ratios, partial(contrast_of, model))
     for mixture in model.blocks.mixtures:
         key, title, *headers = mixture.table
         found[key] = _section(title, estimates(fit, *mixture.variables), partial(_own, *headers))
@@ -107,12 +98,10 @@ def _own(lone_row: str, column: str, row: Any) -> Place:
     return lone_row or part_label(row._fields[1], row[1]), column
 
 
-def _entry(dim: str, row: Any) -> Place:
-    return row._asdict()[dim], _whose(row)
-
-
-def _whose(row: Any) -> str:
-    return state_label(row.state) if hasattr(row, "state") else "every state"
+def _entry(dims: list[Any], row: Any) -> Place:
+    label = ", ".join(filter(None, (row._asdict()[dim] for dim in dims)))
+    label += f" ({row.scale})" if hasattr(row, "scale") else ""
+    return label, state_label(row.state) if hasattr(row, "state") else "every state"
 
 
 def further_sections(fit: Fit) -> dict[str, Section]:
@@ -131,8 +120,9 @@ def further_sections(fit: Fit) -> dict[str, Section]:
         found["classification"] = _section(
             "Classification", average_probabilities(fit), assigned, "wave"
         )
-    if model.states > 1 and model.panel.n_waves > 1 and is_lasting(model):
-        found["durations"] = _section("Durations", durations(fit), duration, "group")
+    if model.states > 1 and model.panel.n_waves > 1:
+        with suppress(NoMeaning):
+            found["durations"] = _section("Durations", durations(fit), duration, "group")
     if model.states > 1 and 1 < model.panel.n_waves <= LONGEST_PATH:
         found["paths"] = _section("Paths", common_paths(fit), lambda row: (row.path, "share"))
     return found

@@ -14,10 +14,11 @@ from ltabayes.comparisons.convergence import ConvergenceWarning
 from ltabayes.comparisons.design_effects import has_design
 from ltabayes.comparisons.inference_data import model_of, pooled, values_of
 from ltabayes.comparisons.verdict import compare
+from ltabayes.data.errors import InputError
 from ltabayes.optimize.delta import Steps, delta_method
 from ltabayes.optimize.maximum import ERRORS, MaximumLikelihood
 from ltabayes.results.tables.sharing import RULE
-from ltabayes.spec.arguments import check_probability, refuse
+from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import STATE_DIMS, Coords, Values, take_draws
 
@@ -39,6 +40,10 @@ UNIDENTIFIED = (
     "its whole range."
 )
 AGAINST_ORDER = "The maximum lies against the states' order, and standard errors hold it there."
+
+
+class NoMeaning(InputError):
+    """What was asked for means nothing in this model, so a report leaves it out."""
 
 
 def fits_of(results: Results) -> tuple[dict[str, Any], Comparison | None]:
@@ -118,7 +123,8 @@ def is_lasting(model: LTA) -> bool:
 
 def needs_lasting(model: LTA, what: str) -> None:
     """Refuse what follows a state from wave to wave, where no state lasts."""
-    refuse({f"{NOT_LASTING} That leaves no meaning to {what}.": not is_lasting(model)})
+    if not is_lasting(model):
+        raise NoMeaning(f"{NOT_LASTING} That leaves no meaning to {what}.")
 
 
 def existing(model: LTA, table: pd.DataFrame) -> pd.DataFrame:

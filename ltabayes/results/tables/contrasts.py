@@ -19,12 +19,11 @@ from ltabayes.results.tables.common import (
     needs_lasting,
     unpack,
 )
-from ltabayes.results.tables.effects import At, checked_at, level_of, scenario_phrase
+from ltabayes.results.tables.effects import At, acting_on, checked_at, level_of, scenario_phrase
 from ltabayes.results.tables.margins import chain_draws
 from ltabayes.results.tables.trends import prevalence_draws
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import CHAIN
 
 QUANTITIES = {
     "prevalence": "the share of people in each state",
@@ -100,7 +99,7 @@ def contrast(
             )
     else:
         table["p_positive"] = np.where(differences.any(0), (differences > 0).mean(0), np.nan)
-    blocks = ["initial"] * (of == "prevalence") + ["transition"]
+    blocks = model.blocks.chain[of == "transitions" :]
     whose = "".join(model.remarks(of)) + scenario_phrase(model, blocks, scenario)
     return finish(
         existing(model, table), fit, f"The difference by {name} in {QUANTITIES[of]}{whose}."
@@ -120,8 +119,12 @@ def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:
         raise InputError(f"The model has no {name!r} to differ by. {nearest_hint(name, known)}")
     if name == "wave":
         needs_lasting(model, "a difference between waves")
-    blocks = CHAIN[of == "transitions" :]
-    acting = "wave", model.group, *kinds, *(own for b in blocks for own in model.terms(b).names)
+    acting = (
+        "wave",
+        model.group,
+        *kinds,
+        *acting_on(model, model.blocks.chain[of == "transitions" :]),
+    )
     if of == "transitions":
         constant = 'One matrix serves every move. To let them differ, use transitions="by_wave".'
         refuse(

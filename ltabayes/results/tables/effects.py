@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,12 @@ from ltabayes.results.tables.common import (
     Fit,
     finish,
     intervals,
+    is_lasting,
     n_draws,
     row_index,
     unpack,
 )
+from ltabayes.spec.blocks.base import Block
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.covariates import build_design
 from ltabayes.spec.model import LTA
@@ -38,6 +40,63 @@ def effects_of(model: LTA) -> Variables:
     """The effects on the "initial" and the "transition" block, of those that have any."""
     chain = zip(CHAIN, model.blocks.chain, strict=False)
     return {name: block.effects for name, block in chain if hasattr(block, "effects")}
+
+
+class Use(NamedTuple):
+    """How one of a model's `formulas` enters it. Arrays are (row, wave, ...) over some `waves`.
+
+    Attributes
+    ----------
+    block : Block
+        The one that it acts on.
+    x : float array
+        Its columns of the design.
+    counts : bool array
+        Where it enters the likelihood.
+    slot, baseline : int arrays
+        Which entries have the same effects, and which of those the same intercepts.
+    by_state : bool
+        Each state, or each origin of a move, has its own effects.
+    """
+
+    block: Any
+    waves: slice
+    x: np.ndarray
+    counts: np.ndarray
+    slot: np.ndarray
+    baseline: np.ndarray
+    by_state: bool
+
+
+def use_of(model: LTA, formula: str) -> Use:
+    """It may be a formula that this model leaves empty."""
+    panel, design, wave = model.panel, model.design, np.arange(model.panel.n_waves)
+    group, wave = np.broadcast_arrays(design.group[:, None], wave)
+    if formula in CHAIN:
+        later = CHAIN.index(formula)
+        block, waves = model.blocks.chain[later], slice(1, None) if later else slice(1)
+        x = design.transition if later else design.initial[:, None]
+        slot = (wave[:, waves] - 1) * (later and block.by_wave)
+        counts, by_origin = wave <= panel.last_wave[:, None], model.transition_effects != "shared"
+        return Use(
+            block, waves, x, counts[:, waves], slot, group[:, waves], by_origin and later > 0
+        )
+    item = formula.removeprefix("item ")
+    block = next(own for own in model.blocks.emissions if item in own.items)
+    terms = zip(block.effects.terms, block.effects.column, strict=True) if block.effects else ()
+    x = design.items[..., sorted({column for term, column in terms if term[0] == item})]
+    counts = panel.uncoded().given[..., panel.item_names.index(item)]
+    slot = block.slot(group, wave) * model.varies(item)
+    return Use(block, slice(None), x, counts, slot, 0 * slot, model.item_effects == "by_state")
+
+
+def acting_on(model: LTA, blocks: Sequence[Block]) -> list[str]:
+    """The covariates of some of a model's blocks."""
+    formulas = dict(zip(model.blocks.chain, ([own] for own in CHAIN), strict=False))
+    for block in model.blocks.emissions:
+        formulas[block] = [f"item {item}" for item in block.items if item in model.item_covariates]
+    names = (model.terms(formula).names for block in blocks for formula in formulas[block])
+    return list(dict.fromkeys(name for own in names for name in own))
 
 
 def odds_ratios(
@@ -104,10 +163,12 @@ def _log_odds(
 
 
 def contrast_of(
-    lasting: bool, row: Any, arrow: str = "to", name: Callable[[Any], str] = str
+    model: LTA, row: Any, arrow: str = "to", name: Callable[[Any], str] = str
 ) -> tuple[str, str]:
     """What a row of `odds_ratios` sets against what, and its covariate."""
-    against = "stay" if lasting and row.reference == row.from_state else name(row.reference)
+    against = (
+        "stay" if is_lasting(model) and row.reference == row.from_state else name(row.reference)
+    )
     text = f"{name(row.from_state)} {arrow} {name(row.to_state)} vs {against}"
     if row.block == "initial":
         text = f"start in {name(row.to_state)} vs {name(row.reference)}"
@@ -135,9 +196,9 @@ def scenarios(
     return lists, (_design_at(model, scenario) for scenario in each)
 
 
-def scenario_phrase(model: LTA, blocks: Sequence[str], at: At) -> str:
+def scenario_phrase(model: LTA, blocks: Sequence[Block], at: At) -> str:
     """Which of some blocks' covariates `at` sets, and which are averaged over."""
-    covariates = dict.fromkeys(name for block in blocks for name in model.terms(block).names)
+    covariates = acting_on(model, blocks)
     chosen = " and ".join(
         f"{name} = {' or '.join(map(str, value)) if np.ndim(value) else value}"
         for name, value in (at or {}).items()

@@ -38,7 +38,7 @@ def initial_states(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFra
     model, values = unpack(fit)
     draws, axes = chain_draws(model, values, at, model.blocks.initial)
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
-    where = scenario_phrase(model, ["initial"], at)
+    where = scenario_phrase(model, [model.blocks.initial], at)
     return finish(table, fit, f"The probability of each state at the first wave{where}.")
 
 
@@ -75,7 +75,7 @@ def transitions(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
     draws, axes = chain_draws(model, values, at, block)
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     description += "".join(model.remarks("transitions"))
-    description += scenario_phrase(model, ["transition"], at)
+    description += scenario_phrase(model, [block], at)
     return finish(table, fit, f"{description}.", empty_state_notes(model, values))
 
 

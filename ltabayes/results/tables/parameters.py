@@ -13,6 +13,7 @@ from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.tables.common import (
     REAL,
     Fit,
+    described,
     existing,
     finish,
     index_along,
@@ -66,9 +67,13 @@ def estimates(fit: Fit, name: str, *, prob: float = 0.95) -> pd.DataFrame:
     return finish(table, fit, f"{description}.", model.remarks(name))
 
 
-def captioned(model: LTA) -> list[str]:
-    """The items' variables that deserve a table beside the profiles."""
-    return [name for block in model.blocks.emissions for name in block.captions]
+def measurement_tables(fit: Fit) -> dict[str, pd.DataFrame]:
+    """What the profiles do not show of the items, by the name of its variable or function."""
+    emissions = described(fit).blocks.emissions
+    tables = {name: estimates(fit, name) for block in emissions for name in block.captions}
+    return tables | (
+        {"item_effects": item_effects(fit)} if any(b.effects for b in emissions) else {}
+    )
 
 
 def item_effects(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:

@@ -25,7 +25,6 @@ from ltabayes.results.tables.population import (
 from ltabayes.spec.arguments import whole_number
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import CHAIN
 from ltabayes.spec.variables import Coords, Values
 
 MAX_HORIZON = 1_000
@@ -42,7 +41,7 @@ def prevalence(
     model, values = unpack(fit)
     draws, axes = prevalence_draws(model, values, at, by_group)
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
-    where = scenario_phrase(model, CHAIN, at) if at else ""
+    where = scenario_phrase(model, model.blocks.chain, at) if at else ""
     description = f"The share of people in each state at each wave{where}."
     return finish(table, fit, description, empty_state_notes(model, values))
 
