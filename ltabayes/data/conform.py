@@ -7,6 +7,7 @@ import numpy as np
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import KINDS, MISSING, Covariate, Panel
+from ltabayes.data.visits import Visits
 
 
 def conform(panel: Panel, known: Panel, by_wave: bool) -> Panel:
@@ -16,6 +17,12 @@ def conform(panel: Panel, known: Panel, by_wave: bool) -> Panel:
     """
     if not isinstance(panel, Panel):
         raise InputError(f"A model takes a Panel, not a {type(panel).__name__}. Use read_panel.")
+
+    if isinstance(panel, Visits) != isinstance(known, Visits):
+        own = "visit times, in time=" if isinstance(known, Visits) else "waves, with no time="
+        raise InputError(f"The model's own people were read with {own}. Read these alike.")
+    if getattr(panel, "dated", None) != getattr(known, "dated", None):
+        raise InputError("One panel's times are dates, and the other's numbers. Give them alike.")
 
     def positions(kind: str, field: str) -> list[int]:
         needed, own = ([getattr(i, "name", i) for i in getattr(p, field)] for p in (known, panel))
@@ -35,7 +42,7 @@ def conform(panel: Panel, known: Panel, by_wave: bool) -> Panel:
     recoded = _conform_waves(replace(panel, **fields, covariates=covariates), known, by_wave)
     # A covariate that is fixed for the model's people holds at a new person's skipped waves.
     pairs = zip(recoded.covariates, known.covariates, strict=True)
-    filled = (new if old.changes.any() else new.filled() for new, old in pairs)
+    filled = (new if known.changes(old) else recoded.filled(new) for new, old in pairs)
     return replace(recoded, covariates=tuple(filled))
 
 

@@ -7,6 +7,7 @@ from rich.cells import cell_len
 
 from ltabayes.data.panel import Covariate, Panel
 from ltabayes.data.values import clean, counted, label
+from ltabayes.data.visits import Visits
 
 WIDTH = 100
 MOST_WAVES = 8
@@ -17,22 +18,18 @@ def describe_panel(panel: Panel) -> str:
     """People, waves, each item's answers by wave, dropout, covariates and the reader's notes."""
     sizes = [
         counted(panel.n_people, "person", "people"),
-        counted(panel.n_waves, "wave"),
+        length_of(panel),
         counted(len(panel.item_names), "item"),
     ]
     if len(panel.frequency) != panel.n_people:
         sizes[0] += f" in {counted(len(panel.frequency), 'row')}"
-    shown = np.arange(panel.n_waves)
-    if panel.n_waves > MOST_WAVES:
-        shown = np.r_[shown[: MOST_WAVES - 2], shown[-2:]]
-    rows = [["wave", *(panel.waves[wave] for wave in shown)], *_wave_rows(panel, shown)]
-    if len(shown) < panel.n_waves:
-        rows = [[*row[:-2], "...", *row[-2:]] if len(row) > 1 else row for row in rows]
+    rows = _by_visit(panel) if isinstance(panel, Visits) else _by_wave(panel)
     lines = [f"Panel of {', '.join(sizes)}", "", *aligned(rows)]
 
-    paragraphs = [f"Item {name}: {text}" for name, text in panel.labels.items()][:MOST_ITEMS]
+    paragraphs = _schedule(panel) if isinstance(panel, Visits) else []
+    paragraphs += [f"Item {name}: {text}" for name, text in panel.labels.items()][:MOST_ITEMS]
     paragraphs += [f"Covariate {_covariate(covariate, panel)}" for covariate in panel.covariates]
-    paragraphs += [f"Outcome {_covariate(own.filled(), panel)}" for own in panel.outcomes]
+    paragraphs += [f"Outcome {_covariate(panel.filled(own), panel)}" for own in panel.outcomes]
     if panel.survey:
         paragraphs.append(f"Survey design: {panel.survey}. The table above is not weighted.")
     if panel.blanked:
@@ -42,25 +39,74 @@ def describe_panel(panel: Panel) -> str:
     return "\n".join(lines + [""] * bool(paragraphs) + [paragraph(text) for text in paragraphs])
 
 
-def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
-    weights, people = panel.frequency, max(panel.n_people, 1)
+def length_of(panel: Panel) -> str:
+    """Such as "3 waves" or "2,846 visits"."""
+    if panel.waves:
+        return counted(panel.n_waves, "wave")
+    return counted(int(panel.lengths @ panel.frequency), "visit")
+
+
+def _by_wave(panel: Panel) -> list[list[str]]:
+    shown = np.arange(panel.n_waves)
+    if panel.n_waves > MOST_WAVES:
+        shown = np.r_[shown[: MOST_WAVES - 2], shown[-2:]]
+    rows = [["wave", *(panel.waves[wave] for wave in shown)]]
+    rows.append(
+        ["people with answers", *(f"{n:,}" for n in panel.frequency @ panel.answered[:, shown])]
+    )
+    if panel.n_waves > 1:
+        gone = panel.frequency @ (panel.last_wave[:, None] < shown)
+        rows.append(["dropped out", *(share_of(n, max(panel.n_people, 1)) for n in gone)])
+    rows += _answer_rows(panel, shown, np.ones((len(panel.ids), 1), dtype=bool))
+    if len(shown) < panel.n_waves:
+        rows = [[*row[:-2], "...", *row[-2:]] if len(row) > 1 else row for row in rows]
+    return rows
+
+
+def _by_visit(panel: Visits) -> list[list[str]]:
+    counts = np.hstack([panel.opening, np.roll(panel.opening, -1), panel.opening | True])
+    return [["visits", "first", "last", "all"], *_answer_rows(panel, np.zeros(3, int), counts)]
+
+
+def _schedule(panel: Visits) -> list[str]:
+    later, last = ~panel.opening[:, 0], np.roll(panel.opening[:, 0], -1)
+    people, days = panel.frequency, " in days" * panel.dated
+    spans = {
+        "Visits of a person": (panel.visits, people),
+        f"Time between visits{days}": (np.diff(panel.time)[later[1:]], people[panel.owner[later]]),
+        f"Time from first visit to last{days}": (panel.elapsed[last], people),
+    }
+    found = (
+        (title, *map(rounded, np.quantile(own, [0, 1, 0.5], weights=n, method="inverted_cdf")))
+        for title, (own, n) in spans.items()
+        if len(own)
+    )
+    return [f"{title}: from {low} to {high}, median {half}." for title, low, high, half in found]
+
+
+def _answer_rows(panel: Panel, shown: np.ndarray, counts: np.ndarray) -> list[list[str]]:
+    """A column for each of the waves `shown`, of the rows that it `counts` (row, column or 1)."""
     answers, numbers, given = (a[:, shown] for a in (panel.answers, panel.numbers, panel.given))
+    weights, rows = (
+        np.broadcast_to(panel.frequency[panel.owner, None] * counts, given.shape[:2]),
+        [],
+    )
+
+    def total(who: np.ndarray) -> np.ndarray:
+        return np.vecdot(weights, who, axis=0)
 
     def shares(title: str, who: np.ndarray) -> list[str]:
-        return [title, *(share_of(number, people) for number in weights @ who)]
+        return [title, *map(share_of, total(who), weights.sum(axis=0).clip(1))]
 
-    rows = [["people with answers", *(f"{number:,}" for number in weights @ given.any(axis=2))]]
-    if panel.n_waves > 1:
-        rows.append(shares("dropped out", panel.last_wave[:, None] < shown))
     for at, item in enumerate(panel.items[:MOST_ITEMS]):
         kind = " (ordinal)" if item.ordinal else "" if item.ordered else " (levels in no order)"
         rows += [[""], [item.name + kind]]
         for code, level in enumerate(item.levels):
-            rows.append([f"  {level}", *(f"{n:,}" for n in weights @ (answers[..., at] == code))])
+            rows.append([f"  {level}", *(f"{n:,}" for n in total(answers[..., at] == code))])
         rows.append(shares("  (missing)", ~given[..., at]))
     amounts = panel.uncoded().numbers[:, shown]
     for at, name in enumerate(panel.numeric[:MOST_ITEMS]):
-        values = np.ma.masked_invalid(amounts[..., at])
+        values = np.ma.masked_invalid(np.where(counts, amounts[..., at], np.nan))
         summaries = {
             "lowest": values.min(axis=0),
             "mean": np.ma.average(values, axis=0, weights=weights),
@@ -70,8 +116,8 @@ def _wave_rows(panel: Panel, shown: np.ndarray) -> list[list[str]]:
         for title, own in summaries.items():
             rows.append([f"  {title}", *("" if n is None else rounded(n) for n in own.tolist())])
         for mark in panel.codes.get(name, ()):
-            counts = weights @ (numbers[..., at] == mark)
-            rows.append([f"  code {label(mark)}", *(f"{n:,}" for n in counts)])
+            coded = total(numbers[..., at] == mark)
+            rows.append([f"  code {label(mark)}", *(f"{n:,}" for n in coded)])
         rows.append(shares("  (missing)", np.isnan(numbers[..., at])))
     if hidden := sum(len(names[MOST_ITEMS:]) for names in (panel.items, panel.numeric)):
         rows += [[""], [f"and {counted(hidden, 'more item')}"]]
@@ -83,11 +129,14 @@ def _covariate(covariate: Covariate, panel: Panel) -> str:
     gaps = np.isnan(values)
     if gaps.all():
         return f"{covariate.name}: no values."
-    fixed = ((values == values[:, :1]) | gaps.all(axis=1, keepdims=True)).all()
+    is_lacking = panel.over_time(np.logical_or, gaps)
+    fixed = not (
+        panel.changes(covariate) or (is_lacking & panel.over_time(np.logical_or, ~gaps)).any()
+    )
     content = f"from {rounded(np.nanmin(values))} to {rounded(np.nanmax(values))}"
     if covariate.levels:
         content = f"levels {', '.join(covariate.levels)}"
-    lacking = int(panel.frequency @ gaps.any(axis=1))
+    lacking = int(panel.frequency @ is_lacking)
     missing = f"; missing for {counted(lacking, 'person', 'people')}" if lacking else ""
     return f"{covariate.name}: {'fixed' if fixed else 'time-varying'}; {content}{missing}."
 

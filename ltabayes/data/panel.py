@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -42,20 +41,6 @@ class Covariate:
     name: str
     values: np.ndarray
     levels: tuple[str, ...] = ()
-
-    @cached_property
-    def own(self) -> np.ndarray:
-        """Each row's one value, at whichever waves it stands; the highest if it `changes`."""
-        return reduce(np.fmax, self.values.T)
-
-    @cached_property
-    def changes(self) -> np.ndarray:
-        """Whether a row has two different values, (row,)."""
-        return reduce(np.fmin, self.values.T) < self.own
-
-    def filled(self) -> "Covariate":
-        """With the value of each row that never changes at every wave."""
-        return replace(self, values=np.where(self.changes[:, None], self.values, self.own[:, None]))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -159,6 +144,20 @@ class Panel:
     def over_time(self, function: np.ufunc, array: np.ndarray) -> np.ndarray:
         """An array (row, wave, ...) reduced over each person's waves, as by `np.add`."""
         return np.asarray(function.reduce(array, axis=1))
+
+    def ends(self, covariate: Covariate) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's lowest and highest value, at whichever waves or visits it has any."""
+        values = np.asfortranarray(covariate.values)  # which NumPy reduces far more quickly
+        return self.over_time(np.fmin, values), self.over_time(np.fmax, values)
+
+    def changes(self, covariate: Covariate) -> bool:
+        """Whether somebody has two different values of a covariate."""
+        return bool(np.less(*self.ends(covariate)).any())
+
+    def filled(self, covariate: Covariate) -> Covariate:
+        """With the value of each person whose value never changes at all their waves or visits."""
+        low, high = (end[self.owner, None] for end in self.ends(covariate))
+        return replace(covariate, values=np.where(low < high, covariate.values, high))
 
     def entries(self, rows: np.ndarray) -> np.ndarray:
         """Where some rows lie along the arrays' first axis."""

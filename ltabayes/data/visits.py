@@ -63,6 +63,11 @@ class Visits(Panel):
         return np.arange(len(self.time)) - self.starts.repeat(self.visits)
 
     @property
+    def elapsed(self) -> np.ndarray:
+        """The time since each visit's person was first seen."""
+        return np.asarray(self.time - self.time[self.starts].repeat(self.visits))
+
+    @property
     def opening(self) -> np.ndarray:
         return np.asarray(self.position[:, None] == 0)
 

@@ -95,7 +95,7 @@ def check_levels(variable: RawVariable, is_item: bool) -> None:
     """Refuse likely missing codes among the levels, and stray text among numeric codes."""
     seen = np.flatnonzero(variable.counts)
     levels = sorted(variable.spellings.values(), key=natural_key)
-    numbers, counts = _tally(variable)
+    numbers, counts = tally(variable)
     codes: list[Value] = [*codes_among_levels(numbers, counts)] if numbers.size else []
     # "None" and "3 or more" belong among counts. Other words do not.
     words = [v for v in levels if isinstance(v, str) and key(v) != "none"]
@@ -133,7 +133,7 @@ def check_numbers(variable: RawVariable, is_item: bool, trusted: bool) -> None:
         )
     if trusted:
         return
-    codes: list[Value] = [*codes_among_measures(*_tally(variable))]
+    codes: list[Value] = [*codes_among_measures(*tally(variable))]
     for column in variable.columns:
         labelled = [code for code, text in column.labels.items() if says_no_answer(text.casefold())]
         codes += [code for code in labelled if variable.counts[variable.numbers == code].any()]
@@ -175,7 +175,7 @@ def check_counts(variable: RawVariable) -> None:
         )
 
 
-def _tally(variable: RawVariable) -> tuple[np.ndarray, np.ndarray]:
+def tally(variable: RawVariable) -> tuple[np.ndarray, np.ndarray]:
     """The distinct numbers in rising order, and how often each occurs."""
     seen = (variable.counts > 0) & ~np.isnan(variable.numbers)
     numbers, position = np.unique(variable.numbers[seen], return_inverse=True)
@@ -186,7 +186,7 @@ def _refuse_codes(variable: RawVariable, codes: list[Value], is_item: bool, othe
     codes = list(dict.fromkeys(codes))
     at = int(np.argmax((variable.values == codes[0]) & (variable.counts > 0)))
     named = f" (labelled {variable.file_label(at)!r})" if variable.file_label(at) else ""
-    rest = [number for number in _tally(variable)[0] if number not in codes]
+    rest = [number for number in tally(variable)[0] if number not in codes]
     among = f" among values from {label(rest[0])} to {label(rest[-1])}" if len(rest) > 1 else ""
     raise InputError(
         f"{variable.where(at)} holds {show(codes[:1])}{named}{among}, which looks like a missing "

@@ -20,7 +20,7 @@ class ReadOptions:
     """What the user asked for. `waves` and each entry of `levels` map values to labels.
 
     `outcomes` names those of the `covariates` that are outcomes, which are read in the same way.
-    `survey` has the design's columns, by argument.
+    `survey` has the design's columns, by argument, and `time` any columns of visit times.
     """
 
     items: Sources
@@ -28,6 +28,7 @@ class ReadOptions:
     outcomes: list[str]
     id: str | None
     wave: str | None
+    time: list[str | None]
     frequency: str | None
     survey: dict[str, str]
     waves: dict[Value, str] | None
@@ -48,9 +49,17 @@ class ReadOptions:
         return [name for name in named if name]
 
     @property
+    def is_long(self) -> bool:
+        """Whether a person has a row for each wave or visit."""
+        lone = len(self.time) == 1 and not any(
+            sign in str(self.time[0]) for sign in ("{wave}", ":")
+        )
+        return bool(self.wave or lone)
+
+    @property
     def named_columns(self) -> list[str]:
         """Every column, pattern and range that is named."""
-        columns = chain(*self.items.values(), *self.covariates.values())
+        columns = chain(*self.items.values(), *self.covariates.values(), self.time)
         return [*self.structure, *self.survey.values(), *filter(None, columns)]
 
     def missing_codes(self, *names: str) -> set[Value] | None:

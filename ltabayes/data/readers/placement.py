@@ -25,6 +25,7 @@ from ltabayes.data.readers.waves import (
 )
 from ltabayes.data.values import Value, clean, counted, key, label, name_key, show
 
+TIME = "the time"
 _WHOLE = r"(0|-?[1-9][0-9]{0,17})"  # an id that an integer holds exactly, unlike 007
 
 
@@ -39,7 +40,8 @@ class Placement:
     ids, frequency : arrays (person,)
     person : int array (table row,)
     rows : int array (person, wave), or None
-        In a long table, the row of each person and wave, or -1 where there is none.
+        In a long table, the row of each person and wave, or -1 where there is none. With
+        visit times it is (table row, 1), and `covariates` has their columns under `TIME`.
     """
 
     items: Sources
@@ -50,6 +52,12 @@ class Placement:
     person: np.ndarray
     rows: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def owner(self) -> np.ndarray:
+        """The person of each row of the variables' grids."""
+        is_flat = TIME in self.covariates and self.rows is not None
+        return self.person if is_flat else np.arange(len(self.ids))
 
 
 def check_size(people: int, waves: int, variables: int) -> None:
@@ -63,8 +71,8 @@ def check_size(people: int, waves: int, variables: int) -> None:
 
 
 def place(table: Table, options: ReadOptions) -> Placement:
-    """A table is long if it has a wave column, and otherwise wide."""
-    return _long(table, options, options.wave) if options.wave else _wide(table, options)
+    """A table is long if it has a wave column, or one of times, and otherwise wide."""
+    return _long(table, options) if options.is_long else _wide(table, options)
 
 
 def _wide(table: Table, options: ReadOptions) -> Placement:
@@ -85,14 +93,19 @@ def _wide(table: Table, options: ReadOptions) -> Placement:
     return Placement(items, covariates, waves, ids, frequency, person, notes=notes)
 
 
-def _long(table: Table, options: ReadOptions, wave_column: str) -> Placement:
+def _long(table: Table, options: ReadOptions) -> Placement:
     """A row for each person and wave, in any order. Rows may be absent."""
     if options.id is None:
         raise InputError(
-            "A table with a wave column needs id= (--id), the column that tells whose row it is."
+            f"A table with a {'wave' if options.wave else 'time'} column needs id= (--id), the "
+            "column that tells whose row it is."
         )
     items, covariates = _long_columns(table, options)
     person, ids = numbered(table, options, options.id)
+    if (wave_column := options.wave) is None:
+        check_size(len(person), 1, len(items) + len(covariates))
+        frequency, each = _frequency(table, options, person), np.arange(len(person))[:, None]
+        return Placement(items, covariates, numbered_waves(1), ids, frequency, person, each)
     wave, waves = _long_waves(table, options, wave_column)
     cell = person * len(waves.keys) + wave
     if options.waves is None:
@@ -112,16 +125,22 @@ def _long(table: Table, options: ReadOptions, wave_column: str) -> Placement:
 
 def used_columns(table: Table, options: ReadOptions) -> tuple[Sources, Sources]:
     """The columns of the items and of the covariates, as far as the header alone tells."""
-    return _long_columns(table, options) if options.wave else _wide_columns(table, options)[:2]
+    return _long_columns(table, options) if options.is_long else _wide_columns(table, options)[:2]
+
+
+def _sources(table: Table, options: ReadOptions) -> tuple[Sources, Sources]:
+    times = {TIME: options.time} if options.time else {}
+    return split_ranges(table, options.items), split_ranges(table, options.covariates | times)
 
 
 def _long_columns(table: Table, options: ReadOptions) -> tuple[Sources, Sources]:
-    items, covariates = split_ranges(table, options.items), split_ranges(table, options.covariates)
+    items, covariates = _sources(table, options)
     for name, columns in (items | covariates).items():
         if len(columns) > 1 or pattern_of(columns):
             raise InputError(
-                f"{name!r} has a column for each wave, as in a wide table, but wave= (--wave) says "
-                "that the table is long. Leave it out, or give each item one column."
+                f"{name!r} has a column for each wave, as in a wide table, but "
+                f"{'wave= (--wave)' if options.wave else 'one column of times'} says that the "
+                "table is long. Give each item one column, or name the table's columns by wave."
             )
         table.position(str(columns[0]))
     return items, covariates
@@ -131,7 +150,7 @@ def _wide_columns(
     table: Table, options: ReadOptions
 ) -> tuple[Sources, Sources, Waves, tuple[str, ...]]:
     """The items' and covariates' columns, wave by wave; the waves; and notes."""
-    items, covariates = split_ranges(table, options.items), split_ranges(table, options.covariates)
+    items, covariates = _sources(table, options)
     reserved = {name_key(name) for name in (*options.structure, *options.survey.values())}
     covariate_matches = _matches(table, covariates, reserved, options)
     taken = set(map(name_key, options.named_columns))
@@ -334,8 +353,8 @@ def _check_shared_waves(cells: np.ndarray, waves: Waves, name: str) -> None:
         raise InputError(
             f"Column {name!r} holds {n_waves:,} different times ({show(waves.keys, 2)}"
             f"), yet nobody has more than {most_visits}: these are visit times, not waves that "
-            "people share. Bin them into waves (such as whole years), with one row for each "
-            "person and wave. If they are waves, list them with waves= (--waves)."
+            "people share. Name the column with time= (--time) in place of wave= (--wave). If "
+            "they are waves, list them with waves= (--waves)."
         )
 
 

@@ -17,14 +17,16 @@ from ltabayes.data.readers import options as arguments
 from ltabayes.data.readers.formats import load_table
 from ltabayes.data.readers.options import EVERY, ReadOptions, check_known, name_of, sources
 from ltabayes.data.readers.patterns import wanted_columns
-from ltabayes.data.readers.placement import Placement, check_size, place, used_columns
+from ltabayes.data.readers.placement import TIME, Placement, check_size, place, used_columns
 from ltabayes.data.readers.remarks import Roles, without_remarks
 from ltabayes.data.readers.survey import read_survey
 from ltabayes.data.readers.table import Table
+from ltabayes.data.readers.times import read_times
 from ltabayes.data.readers.variables import RawVariable, read_raw
 from ltabayes.data.readers.waves import check_wave_count
 from ltabayes.data.survey import Survey
 from ltabayes.data.values import AMOUNT, as_text, clean, counted, key, listed, name_key, show
+from ltabayes.data.visits import as_visits
 
 type Names = str | Iterable[Any]
 type Columns = Names | Mapping[str, Any]
@@ -36,6 +38,7 @@ def read_panel(
     items: Columns | None = None,
     id: str | None = None,
     wave: str | None = None,
+    time: Names | None = None,
     waves: Iterable[Any] | None = None,
     frequency: str | None = None,
     weights: str | None = None,
@@ -69,6 +72,9 @@ def read_panel(
         A list with no `wave` is one wave. For an array, the items' names.
     id, wave : str
         The columns that tell whose row it is and, in a long table, of which wave.
+    time : str or list
+        In place of `wave`, the column of each person's own visit times: numbers in any unit, or
+        dates, which count in days. A wide table has a column for each visit, named as an item's.
     waves : list or dict
         The waves from first to last, or a mapping from those to labels. By default numbers,
         dates and names such as ``w1`` ... ``w10`` take their natural order.
@@ -141,6 +147,9 @@ def read_panel(
         raise InputError("Name each outcome, as in outcomes={'income': 'income{wave}'}.")
     if not isinstance(codes, Mapping | None):
         raise InputError("codes= takes a mapping from items to values, such as {'fev': [999]}.")
+    for option, given in {"wave": wave, "outcomes": sources(outcomes)}.items():
+        if given and time is not None:
+            raise InputError(f"{option}= is for waves that people share, and time= for their own.")
     families = sources(continuous) | sources(counts) | sources(ordinal)
     options = ReadOptions(
         items=sources(items) or families,
@@ -148,6 +157,7 @@ def read_panel(
         outcomes=list(sources(outcomes)),
         id=name_of(id),
         wave=name_of(wave),
+        time=list(map(name_of, listed(time))),
         frequency=name_of(frequency),
         survey={option: name for option, given in survey.items() if (name := name_of(given))},
         waves=arguments.wave_labels(waves),
@@ -206,7 +216,7 @@ def _with_implied(options: ReadOptions, table: Table, families: arguments.Source
         name: columns
         for name, columns in families.items()
         if name_key(name) not in named
-        and (columns != [name] or ((options.wave or one_column_each) and name in table))
+        and (columns != [name] or ((options.is_long or one_column_each) and name in table))
     }
     covariates: arguments.Sources = {
         name: [name]
@@ -244,7 +254,10 @@ def _peoples_rows(table: Table, options: ReadOptions) -> Table:
 
 def _panel(table: Table, options: ReadOptions) -> Panel:
     table = _peoples_rows(table, options)
-    placement = place(table, options)
+    placed = place(table, options)
+    placement = replace(
+        placed, covariates={n: c for n, c in placed.covariates.items() if n != TIME}
+    )
     for family in ("continuous", "counts", "ordinal"):
         if getattr(options, family) == list(options.items):  # also where a pattern named them
             named: dict[str, Any] = {family: list(placement.items)}
@@ -256,20 +269,25 @@ def _panel(table: Table, options: ReadOptions) -> Panel:
     for name, columns in (placement.items | placement.covariates).items():
         is_categorical_item = name in placement.items and name_key(name) not in measured
         keys = [name, *filter(None, columns), *[EVERY] * is_categorical_item]
-        variables[name] = read_raw(table, placement, options, name, options.declared_levels(*keys))
+        variables[name] = read_raw(table, placed, options, name, options.declared_levels(*keys))
         checks.check_answered(variables[name])
 
     items = [variables[name] for name in placement.items]
-    survey = read_survey(table, options, placement)
-    kept, left_out, why = _people_with_answers(items, placement, survey)
+    survey, owner, times = read_survey(table, options, placement), placed.owner, None
+    people, left_out, why = _people_with_answers(items, placed, survey)
+    labels = placement.waves.labels
+    if options.time:
+        times = read_times(table, placed, options, items)
+        owner, labels = times.owner, labels[:1]
+        variables = {name: times.flat(own, placed.frequency) for name, own in variables.items()}
+    kept = people[owner]
     notes = [*table.notes, *placement.notes, *why]
     coded, measures, counts, predictors = [], {}, {}, []
     for name, everyone in variables.items():
         variable = everyone if kept.all() else everyone.take(kept)
         checks.check_answered(variable)
         if name in placement.covariates:
-            fill = placement.rows is not None and name not in options.outcomes
-            covariate, more = _covariate(variable, options, fill)
+            covariate, more = _covariate(variable, options)
             predictors.append(covariate)
             notes += more
             continue
@@ -280,7 +298,7 @@ def _panel(table: Table, options: ReadOptions) -> Panel:
         elif name_key(name) in measured:
             measures[name] = _numbers(variable, options, is_item=True)
         else:
-            coded.append(_item(variable, placement.waves.labels))
+            coded.append(_item(variable, labels))
             if name_key(name) in map(name_key, options.ordinal):
                 coded[-1] = coding.as_ordinal(variable, coded[-1])
             notes += coded[-1].notes
@@ -288,8 +306,8 @@ def _panel(table: Table, options: ReadOptions) -> Panel:
     coded.sort(key=lambda own: own.item.ordinal)
     marked = {name: variables[name].codes for name in measures | counts}
 
-    shape = (int(kept.sum()), len(placement.waves.labels))
-    return Panel(
+    shape = (int(kept.sum()), len(labels))
+    panel = Panel(
         answers=_stack([item.codes for item in coded], shape, np.int16),
         items=tuple(item.item for item in coded),
         measures=_stack(list(measures.values()), shape, float),
@@ -298,10 +316,10 @@ def _panel(table: Table, options: ReadOptions) -> Panel:
         count=tuple(counts),
         codes={name: sorted(map(float, own)) for name, own in marked.items() if own},
         labels=_labels(table, placement, options),
-        waves=placement.waves.labels,
-        ids=placement.ids[kept],
-        frequency=placement.frequency[kept],
-        survey=survey and survey.take(kept),
+        waves=labels,
+        ids=placement.ids[owner[kept]],
+        frequency=placement.frequency[owner[kept]],
+        survey=survey and survey.take(owner[kept]),
         covariates=tuple(c for c in predictors if c.name not in options.outcomes),
         outcomes=tuple(c for c in predictors if c.name in options.outcomes),
         times=placement.waves.times,
@@ -311,6 +329,8 @@ def _panel(table: Table, options: ReadOptions) -> Panel:
             {c.name: c.blanked for v in variables.values() for c in v.columns if c.blanked}.items()
         ),
     )
+    panel = as_visits(panel, times.time[kept], times.dated) if times else panel
+    return _with_fixed_covariates(panel) if options.is_long else panel
 
 
 def _labels(table: Table, placement: Placement, options: ReadOptions) -> dict[str, str]:
@@ -378,7 +398,7 @@ def _people_with_answers(
 ) -> tuple[np.ndarray, tuple[tuple[str, int], ...], list[str]]:
     """Who stays in the panel, (person,), how many do not and why, and notes on those."""
     answered = np.any([(item.grid >= 0).any(axis=1) for item in items], axis=0)
-    present = placement.frequency > 0
+    answered, present = np.bincount(placement.owner, answered) > 0, placement.frequency > 0
     if not (answered & present).any():
         raise InputError("Every row with an answer has a frequency of 0. Check that column.")
     notes = []
@@ -426,9 +446,7 @@ def _numbers(variable: RawVariable, options: ReadOptions, is_item: bool) -> np.n
     return np.append(variable.numbers, np.nan)[variable.grid]
 
 
-def _covariate(
-    variable: RawVariable, options: ReadOptions, fill: bool
-) -> tuple[Covariate, list[str]]:
+def _covariate(variable: RawVariable, options: ReadOptions) -> tuple[Covariate, list[str]]:
     name = name_key(variable.name)
     notes: list[str] = []
     levels: tuple[str, ...] = ()
@@ -448,12 +466,19 @@ def _covariate(
         values = np.where(coded.codes < 0, np.nan, coded.codes)
         levels, notes = coded.item.levels, [*coded.notes, *coding.label_notes([coded])]
 
-    covariate = Covariate(variable.name, values, levels)
-    if not fill or covariate.changes.any():
-        return covariate, notes
-    if np.isnan(values[~np.isnan(covariate.own)]).any():
-        notes.append(
-            f"{variable.name!r} never changes within a person, so each person's value fills the "
-            "waves that lack it."
-        )
-    return covariate.filled(), notes
+    return Covariate(variable.name, values, levels), notes
+
+
+def _with_fixed_covariates(panel: Panel) -> Panel:
+    """A covariate that never changes within a person holds wherever they lack it."""
+    covariates, notes = list(panel.covariates), list(panel.notes)
+    for at, old in enumerate(covariates):
+        # A column of ones and blanks marks some visits, and is no trait of a person.
+        if not panel.changes(old) and np.nanmin(old.values) < np.nanmax(old.values):
+            covariates[at] = panel.filled(old)
+        if np.isnan(covariates[at].values).sum() < np.isnan(old.values).sum():
+            notes.append(
+                f"{old.name!r} never changes within a person, so each person's value fills the "
+                f"{'waves' if panel.waves else 'visits'} that lack it."
+            )
+    return replace(panel, covariates=tuple(covariates), notes=tuple(notes))

@@ -103,7 +103,7 @@ def read_raw(
     """Read a variable's columns, blank their missing codes, and lay them out."""
     sources = placement.items[name] if name in placement.items else placement.covariates[name]
     answers = set(map(key, declared or ())) | (marks := options.state_codes(name))
-    shape = (len(placement.ids), len(placement.waves.keys))
+    shape = (len(placement.owner), len(placement.waves.keys))
     grid = np.full(shape, -1, np.int32)
     columns, offset = [], 0
     for wave, source in enumerate(sources):
@@ -120,4 +120,6 @@ def read_raw(
             grid[:, wave] = cells
         columns.append(column)
         offset += len(column.values)
-    return RawVariable(name, tuple(columns), grid, placement.frequency, declared, marks)
+    return RawVariable(
+        name, tuple(columns), grid, placement.frequency[placement.owner], declared, marks
+    )

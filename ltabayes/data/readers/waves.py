@@ -46,7 +46,9 @@ def column_waves(columns: Sequence[str | None]) -> Waves:
     """
     waves = numbered_waves(len(columns))
     names = [name for name in columns if name]
-    readings = _dates([name.casefold() for name in names]) if len(names) == len(columns) > 1 else []
+    readings = (
+        read_dates([name.casefold() for name in names]) if len(names) == len(columns) > 1 else []
+    )
     if not readings or not all(dates.is_monotonic_increasing for dates in readings):
         return waves
     return Waves(waves.keys, tuple(names), _timeline(names)[1])
@@ -57,7 +59,7 @@ def check_wave_count(number: int) -> None:
     if number > MAX_WAVES:
         raise InputError(
             f"The data have {number:,} waves, and the limit is {MAX_WAVES:,}. If these are the "
-            "times of visits, bin them into waves that people share."
+            "times of visits, name their column with time= (--time)."
         )
 
 
@@ -105,7 +107,7 @@ def _timeline(values: Sequence[Value]) -> tuple[list[int], tuple[float, ...]]:
     if len(values) == 1:
         return [0], ()
     texts = [label(key(value)) for value in values]
-    if readings := _dates(texts):
+    if readings := read_dates(texts):
         orders = {tuple(dates.argsort().tolist()) for dates in readings}
         if len(orders) > 1:
             return [], ()
@@ -139,8 +141,8 @@ def _by_number(numbers: np.ndarray) -> tuple[list[int], tuple[float, ...]]:
     return numbers.argsort().tolist(), tuple(times.tolist())
 
 
-def _dates(texts: list[str]) -> list[pd.DatetimeIndex]:
-    """Every way to read all the texts as distinct dates."""
+def read_dates(texts: list[str], distinct: bool = True) -> list[pd.DatetimeIndex]:
+    """Every way to read all the texts as dates, which by default must be `distinct`."""
     if all(re.fullmatch(r"(19|20)\d{4}(\d\d)?", text) for text in texts):
         texts = [f"{text[:4]}-{text[4:6]}-{text[6:] or '01'}" for text in texts]
     if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
@@ -156,7 +158,7 @@ def _dates(texts: list[str]) -> list[pd.DatetimeIndex]:
             for pattern in _DATE_FORMATS
             if not _strict_dates(words[:1], pattern).hasnans
         ]
-    return [dates for dates in readings if not dates.hasnans and dates.is_unique]
+    return [dates for dates in readings if not dates.hasnans and (dates.is_unique or not distinct)]
 
 
 def _strict_dates(texts: list[str], pattern: str) -> pd.DatetimeIndex:

@@ -180,8 +180,8 @@ def _outcome(panel: Panel, name: str) -> Covariate:
 
 def _measured(panel: Panel, outcome: Covariate, wave: Any) -> tuple[np.ndarray, str]:
     """An outcome's values (row,) and name. One that changes is never carried to another wave."""
-    if wave is None and not outcome.changes.any():
-        return outcome.own, outcome.name
+    if wave is None and not panel.changes(outcome):
+        return panel.ends(outcome)[1], outcome.name
     last = np.flatnonzero(~np.isnan(outcome.values).all(axis=0)).max(initial=0)
     at = last if wave is None else level_of("outcome_wave", wave, panel.waves)
     return outcome.values[:, at], f"{outcome.name} at wave {panel.waves[at]}"
@@ -199,7 +199,7 @@ def _covariate(
             f"{nearest_hint(name, known) if known else ''}".strip()
         )
     found = known[name]
-    return name, found.values[:, wave] if found.changes.any() else found.own, found.levels
+    return name, found.values[:, wave] if panel.changes(found) else panel.ends(found)[1], found.levels
 
 
 def _columns(values: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, Sequence[int]]:

@@ -152,7 +152,7 @@ def test_visit_times_are_refused_but_a_rotating_panel_is_not():
     frame = pd.DataFrame({"id": np.repeat(range(60), 3), "y": rng.integers(0, 2, 180)})
     frame["visit"] = (np.tile(range(3), 60) + rng.uniform(0, 0.5, 180)).round(2)
     frame["month"] = frame.id // 3 + np.tile(range(3), 60)
-    assert "Bin them" in refusal(lta.read_panel, frame, id="id", wave="visit", items="y")
+    assert "time= (--time)" in refusal(lta.read_panel, frame, id="id", wave="visit", items="y")
     assert lta.read_panel(frame, id="id", wave="month", items="y").n_waves == 22
 
 

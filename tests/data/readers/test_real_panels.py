@@ -89,7 +89,7 @@ def test_stale_labels_invent_no_levels(cases, read):
 
 
 def test_visit_times_and_survey_weights_are_refused(read):
-    assert "Bin them" in refusal(read, "cav.csv", id="PTNUM", wave="years", items="state")
+    assert "time= (--time)" in refusal(read, "cav.csv", id="PTNUM", wave="years", items="state")
     assert "whole number" in refusal(read, "biofam.csv", items="a{wave}", frequency="wp00tbgs")
 
 
