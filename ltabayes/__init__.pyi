@@ -27,8 +27,10 @@ from .results.plots.effects import plot_effects as plot_effects
 from .results.plots.lines import plot_profile_lines as plot_profile_lines
 from .results.plots.moves import plot_diagram as plot_diagram
 from .results.plots.moves import plot_transitions as plot_transitions
+from .results.plots.parameters import plot_durations as plot_durations
 from .results.plots.parameters import plot_estimates as plot_estimates
 from .results.plots.parameters import plot_item_effects as plot_item_effects
+from .results.plots.parameters import plot_rates as plot_rates
 from .results.plots.printing import save_figure as save_figure
 from .results.plots.profiles import plot_profiles as plot_profiles
 from .results.plots.samplers import plot_alignment as plot_alignment
@@ -38,7 +40,9 @@ from .results.plots.samplers import plot_forest as plot_forest
 from .results.plots.samplers import plot_rank as plot_rank
 from .results.plots.samplers import plot_trace as plot_trace
 from .results.plots.trends import plot_flows as plot_flows
+from .results.plots.trends import plot_person as plot_person
 from .results.plots.trends import plot_prevalence as plot_prevalence
+from .results.plots.trends import plot_survival as plot_survival
 from .results.report.manuscript import write_tables as write_tables
 from .results.report.page import report as report
 from .results.tables.contrasts import contrast as contrast
@@ -54,6 +58,9 @@ from .results.tables.parameters import summary as summary
 from .results.tables.paths import common_paths as common_paths
 from .results.tables.people import classify as classify
 from .results.tables.people import sample_paths as sample_paths
+from .results.tables.rates import hazard_ratios as hazard_ratios
+from .results.tables.rates import rates as rates
+from .results.tables.rates import survival as survival
 from .results.tables.trends import durations as durations
 from .results.tables.trends import flows as flows
 from .results.tables.trends import forecast as forecast

@@ -13,7 +13,7 @@ from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.outcomes import checked_requests, show_outcomes
 from ltabayes.cli.output import Output, for_print, sharing_note
 from ltabayes.cli.printing import grids, say, width, wrapped
-from ltabayes.cli.syntax import ML, sample_arguments, words
+from ltabayes.cli.syntax import ML, horizons, sample_arguments, words
 from ltabayes.cli.workers import Workers, fits_as_they_finish
 from ltabayes.comparisons.comparison import Comparison
 from ltabayes.comparisons.diagnostics import diagnose
@@ -25,6 +25,7 @@ from ltabayes.results.report.files import PAGE, REPORT_FILES, write_folder
 from ltabayes.results.report.sections import Matrix, key_of, leading_fit, sections
 from ltabayes.results.report.sentences import findings
 from ltabayes.results.tables.common import Fit, evenly
+from ltabayes.results.tables.rates import check_times
 from ltabayes.sampling.landscape import modes
 from ltabayes.spec.arguments import settle_seed, whole_number
 from ltabayes.spec.model import LTA
@@ -56,7 +57,7 @@ def analyse(
             ):
                 output.keep(name, fit)
                 if name == first and not ctrl_c.pressed:
-                    show_estimates(name, fit)
+                    show_estimates(name, fit, args)
         if ctrl_c.pressed:
             return Exit.INTERRUPTED
         output.announce()
@@ -65,7 +66,7 @@ def analyse(
         fits = comparison.idata if comparison else fits
         name, fit = leading_fit(fits)
         if name != first:
-            show_estimates(name, fit)
+            show_estimates(name, fit, args)
         distal = show_outcomes(fit, requests)
         say(comparison.to_text(width()) if comparison else _status(name, fit))
     ending(fits)
@@ -85,7 +86,7 @@ def maximise(build: Callable[[], LTA], args: Namespace, ctrl_c: CtrlC) -> Exit:
     fit = maximum_likelihood(model, starts=args.starts, errors=args.errors, seed=args.seed)
     with ctrl_c.rescuing(output.rescue), ctrl_c.deferred():
         output.keep(ML, fit)
-    show_estimates(ML, fit)
+    show_estimates(ML, fit, args)
     distal = show_outcomes(fit, requests)
     output.announce()
     others = ", ".join(f"{value:,.3f}" for value in fit.maxima[1:4])
@@ -104,6 +105,8 @@ def maximise(build: Callable[[], LTA], args: Namespace, ctrl_c: CtrlC) -> Exit:
 
 def show_model(model: LTA, args: Namespace, priors: bool = True) -> None:
     """Print a model, what the reader assumed, and the seed, which is drawn if there is none."""
+    if times := horizons(args):  # so that a mistake costs no fit
+        check_times(model, times)
     notes, args.seed = list(model.panel.notes), settle_seed(args.seed)
     used = [*model.predictors, *words(getattr(args, "adjust", []))]
     if idle := [c.name for c in model.panel.covariates if c.name not in used]:
@@ -115,9 +118,9 @@ def show_model(model: LTA, args: Namespace, priors: bool = True) -> None:
     say(wrapped(text), *(wrapped(f"Note: {note}") for note in notes), f"Seed {args.seed}")
 
 
-def show_estimates(name: str, fit: Fit) -> None:
+def show_estimates(name: str, fit: Fit, args: Namespace) -> None:
     """Print the main tables, and who stays and who moves."""
-    warning, found = fit.attrs["warning"], sections(fit)
+    warning, found = fit.attrs["warning"], sections(fit, horizons(args))
     heading = key_of(found["profiles"].table)
     if not isinstance(fit, MaximumLikelihood):
         heading = f"{heading.removesuffix('.')}, from {name}"
@@ -125,7 +128,7 @@ def show_estimates(name: str, fit: Fit) -> None:
     notes: dict[str, None] = {}
     for key, section in found.items():
         matrices = section.matrices
-        if key == "prevalence":
+        if key in ("prevalence", "survival"):
             matrices = {group: _some_waves(matrix) for group, matrix in matrices.items()}
         title = wrapped(f"{section.title}. {section.table.attrs['description']}", indent="")
         say(title, grids(matrices))
@@ -156,7 +159,7 @@ def write_report(
     """Write the report with its figures and tables, and say where."""
     from ltabayes.results.report.page import report_files  # only now is Matplotlib needed
 
-    files = report_files(results, args.fewest, for_print(args), **added)
+    files = report_files(results, args.fewest, for_print(args), time=horizons(args), **added)
     with ctrl_c.deferred():
         write_folder(out, files, REPORT_FILES, args.overwrite)
     say(f"Wrote {out / PAGE}, with its figures and tables.", wrapped(sharing_note(out, args)))

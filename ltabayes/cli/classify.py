@@ -40,6 +40,8 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
 
 def _wide(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each person, with columns such as ``state_2019``."""
+    if "wave" not in table.index.names:
+        raise InputError("--wide needs waves, and these people have their own times. Leave it out.")
     waves = table.index.unique("wave")
     by_wave = list(table.columns[: list(table).index("frequency")])  # the rest are the person's
     parts = [table[by_wave].xs(wave, level="wave").add_suffix(f"_{wave}") for wave in waves]

@@ -12,7 +12,8 @@ from ltabayes.data.readers.read import read_panel
 NEXT_STEP = """\
 To see the file as a panel, name the columns that hold the answers.
 Wide file: --item NAME=COLUMN,COLUMN or a pattern such as "{item}w{wave}"
-Long file: --id COLUMN --wave COLUMN --item COLUMN,COLUMN"""
+Long file: --id COLUMN --wave COLUMN --item COLUMN,COLUMN
+People seen at their own times: --time COLUMN in place of --wave"""
 
 
 def run(args: Namespace, ctrl_c: CtrlC) -> Exit:

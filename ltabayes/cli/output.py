@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ltabayes.results.report.manuscript import ForPrint
 
 FIT_FILES = tuple(f"{engine}.nc" for engine in (*ENGINES, ML))
-EXPORT_HEADER = re.compile(rb'(\xef\xbb\xbf)?id,(copy,)?(wave,)?"?p_')
+EXPORT_HEADER = re.compile(rb'(\xef\xbb\xbf)?id,(copy,)?(wave,|time,)?"?p_')
 """How a file of `classify` begins."""
 PRIVATE = "Fits hold people's answers and ids. Guard them as you guard the data."
 

@@ -186,6 +186,7 @@ def _panel_flags(parser: ArgumentParser) -> None:
     )
     group.add_argument("--id", metavar="COLUMN", help="whose row it is")
     group.add_argument("--wave", metavar="COLUMN", help="in a long file, the row's wave")
+    _repeatable(group, "--time", "COLUMN", "in place of --wave, each visit's time or date")
     _repeatable(group, "--waves", "A,B", "the waves in time order; A:LABEL also names one")
     group.add_argument("--frequency", metavar="COLUMN", help="how many people a row stands for")
     group.add_argument("--weights", metavar="COLUMN", help="survey weights, on any scale")
@@ -251,6 +252,10 @@ def _model_flags(group: Any) -> None:
         help="make mean levels rise with the states' numbers, or in the order listed",
     )
     _repeatable(group, "--known", "STATE=ITEM:VALUE", "an answer that reveals a state: 3=fev:999")
+    _repeatable(group, "--misreport", "STATE:LEVEL", "the wrong answers that can occur, or none")
+    group.add_argument("--verified", metavar="NAME", help="where answers are right: first, or a 0/1 column")
+    _repeatable(group, "--start", "STATE", "the only states in which people begin")
+    _repeatable(group, "--exact", "STATE", "with --time, a state such as death whose entry is timed")
     _choice(group, "--count-family", "negative_binomial poisson", "the distribution of counts")
     _choice(
         group, "--covariance", "diagonal shared_diagonal shared_full full", "of continuous items"
@@ -335,6 +340,8 @@ def _output_flags(parser: ArgumentParser, content: str, fits: bool = False) -> N
         metavar="N",
         help=f"in --out, withhold what rests on fewer people (default {FEWEST}); 0 for public data",
     )
+    if "report" in content:
+        _repeatable(group, "--horizon", "TIME", "with visit times, how long transitions are over")
     _repeatable(group, "--formats", "docx,pdf", "also tables as docx or tex, figures as pdf or svg")
     group.add_argument("--width", metavar="WIDTH", help="of those figures: column, page or inches")
     group.add_argument("--greyscale", action="store_true", help="those figures without colour")

@@ -14,7 +14,7 @@ from ltabayes.cli.output import checked_folder
 from ltabayes.cli.printing import say, width
 from ltabayes.cli.rivals import run_tests, show_section
 from ltabayes.cli.saved import load_named, renamed
-from ltabayes.cli.syntax import contrast_arguments
+from ltabayes.cli.syntax import contrast_arguments, horizons
 from ltabayes.data.errors import InputError
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.report.choices import contrast_section, tests_section
@@ -37,10 +37,10 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     fits, comparison = fits_of({name: renamed(fit, args) for name, fit in aligned.items()})
     name, fit = leading_fit(fits)
     requests = checked_requests(described(fit), args, isinstance(fit, MaximumLikelihood))
-    show_estimates(name, fit)
+    show_estimates(name, fit, args)
     added["distal"] = show_outcomes(fit, requests)
     say(comparison and comparison.to_text(width()))
-    added["contrasts"] = [contrast(fit, **own) for own in contrast_arguments(args)]
+    added["contrasts"] = [contrast(fit, **own, time=horizons(args)) for own in contrast_arguments(args)]
     for table in added["contrasts"]:
         show_section(contrast_section(table))
     if others := load_named(args.test):

@@ -9,6 +9,7 @@ from ltabayes.cli.printing import say, wrapped
 from ltabayes.cli.rivals import show_rivals, write_rivals
 from ltabayes.cli.syntax import model_arguments, panel_arguments, sample_arguments, state_counts
 from ltabayes.cli.tasks import executor
+from ltabayes.data.describe import length_of
 from ltabayes.data.readers.read import read_panel
 from ltabayes.data.values import counted
 from ltabayes.results.checks.selection import by_wave, preferred, select_states
@@ -27,7 +28,7 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     if args.jobs > 1 and args.cores is None:
         sampling.pop("cores", None)  # each job then takes one
     panel = read_panel(args.file, **panel_arguments(args))
-    sizes = f"{counted(panel.n_people, 'person', 'people')}, {counted(panel.n_waves, 'wave')}"
+    sizes = f"{counted(panel.n_people, 'person', 'people')}, {length_of(panel)}"
     notes = [wrapped(f"Note: {note}") for note in panel.notes]
     say(f"{sizes}, {counted(len(panel.item_names), 'item')}. Seed {seed}", *notes)
 

@@ -6,7 +6,7 @@ Double quotes protect a comma, colon or equals sign that belongs to a name or la
 import json
 import re
 from argparse import Namespace
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -96,6 +96,7 @@ def panel_arguments(args: Namespace) -> dict[str, Any]:
         "items": columns(args.item, "--item"),
         "id": args.id,
         "wave": args.wave,
+        "time": words(args.time) or None,
         "waves": _labelled(",".join(args.waves), "--waves") if args.waves else None,
         "frequency": args.frequency,
         "weights": args.weights,
@@ -150,6 +151,8 @@ def _covariates(args: Namespace) -> dict[str, list[str]]:
     named = found | columns(args.outcome, "--outcome")
     found |= {name: [name] for name in words(getattr(args, "adjust", [])) if name not in named}
     found |= {name: [name] for _, name in _item_terms(args, "item_covariate") if name not in found}
+    if (verified := getattr(args, "verified", None)) not in (None, "first", *found):
+        found[verified] = [verified]
     formulas = getattr(args, "initial_formula", []) + getattr(args, "transition_formula", [])
     for formula in formulas + [formula for _, formula in _item_terms(args, "item_formula")]:
         from ltabayes.spec.formulas import parse  # which needs pandas
@@ -199,9 +202,11 @@ def model_arguments(args: Namespace) -> dict[str, Any]:
         "missing_covariates": args.missing_covariates,
         "group": groups[0] if groups else None,
         "forbid": "backward" if moves == [["backward"]] else pairs,
-        "absorbing": [state(text) for text in words(args.absorbing)],
         "ordered": ordered if isinstance(ordered, bool) else list(map(state, words([ordered]))),
         "count_family": args.count_family,
+        "misreport": _misreports(args.misreport, state),
+        "verified": args.verified,
+        **{name: list(map(state, words(getattr(args, name)))) for name in ("absorbing", "start", "exact")},
         "covariance": args.covariance,
         "item_covariates": by_item,
         "item_effects": args.item_effects,
@@ -209,6 +214,22 @@ def model_arguments(args: Namespace) -> dict[str, Any]:
         "stayers": args.stayers,
         "random_intercept": args.random_intercept,
     } | optional
+
+
+def _misreports(texts: list[str], state: Callable[[str], Any]) -> list[Any] | None:
+    """``1:2,2:1`` as pairs of a state and a level, or the word none as no pair."""
+    pairs = [_split(pair, ":", 1) for text in texts for pair in _split(text, ",")]
+    if pairs != [["none"]] and any(len(pair) != 2 for pair in pairs):
+        raise InputError(
+            "--misreport takes pairs as STATE:LEVEL, such as 1:2,2:1, or the word none, not "
+            f"{','.join(texts)!r}."
+        )
+    return [(state(_unquoted(pair[0])), _unquoted(pair[1])) for pair in pairs if pair[1:]] if pairs else None
+
+
+def horizons(args: Namespace) -> list[Any] | None:
+    """The times over which transitions are shown."""
+    return list(map(number_or_text, words(getattr(args, "horizon", [])))) or None
 
 
 def _priors(texts: Iterable[str]) -> dict[str, Any]:

@@ -93,12 +93,16 @@ def _reordered(model: LTA, positions: list[int], names: list[str]) -> LTA:
         forbid = [(a + 1, b + 1) for a in range(model.states) for b in range(a)]
     if forbid != "backward":
         forbid = [(follow(origin), follow(destination)) for origin, destination in forbid]
-    absorbing: Any = model.absorbing
+    lists = {name: [*map(follow, getattr(model, name))] for name in ("absorbing", "start", "exact")}
+    if moved and model.misreport is not None:
+        raise InputError(
+            f"The states are the levels of {model.reporter.name!r}, and keep their order."
+        )
     ranking = [number[old] for old in model.ranking]
     return model.with_options(
         state_names=names,
         forbid=forbid,
-        absorbing=[follow(state) for state in absorbing],
+        **lists,
         ordered=ranking if model.ordered and moved else model.ordered,
         known={number[int(state) - 1]: answer for state, answer in dict(model.known).items()},
         priors=_reordered_priors(model, positions),

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from ltabayes.data.errors import InputError
 from ltabayes.optimize.information import curvature
 from ltabayes.optimize.maximum import Best, MaximumLikelihood, maximise
-from ltabayes.results.checks.nesting import arrays_like, difference, irregularity, not_nested
+from ltabayes.results.checks.nesting import arrays_like, incomparable, irregularity, not_nested
 from ltabayes.results.tables.common import Fit, described, warn_unless_converged
 from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.tasks import each
@@ -172,7 +172,7 @@ def check_replicates(replicates: int) -> int:
 
 def check_nested(smaller: LTA, larger: LTA) -> None:
     """Refuse models between which the test means nothing."""
-    if found := difference(smaller.panel, larger.panel):
+    if found := incomparable(smaller, larger):
         raise InputError(
             f"The models cannot be tested, as they have {found}. Make both from one panel; if a "
             "model leaves people out, give the other its model.panel."

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ltabayes.data.panel import Panel
+from ltabayes.data.visits import Visits
 from ltabayes.results.tables.effects import use_of
 from ltabayes.spec.blocks.base import Mixture
 from ltabayes.spec.blocks.emission import Emission
@@ -20,26 +21,31 @@ def difference(one: Panel, other: Panel) -> str:
     """What keeps two panels from being the same answers of the same people; empty if nothing."""
     if one.n_people != other.n_people:
         return f"different people ({one.n_people:,} and {other.n_people:,})"
-    layouts = [({*own.item_names}, own.numeric, own.n_waves) for own in (one, other)]
+    layouts = [({*own.item_names}, own.numeric, len(own.waves)) for own in (one, other)]
     if layouts[0] != layouts[1]:
         return "different items or waves"
     if one.codes != other.codes:  # a code has a probability, and a measurement a density
         return "different codes for known states"
-    same = all(
-        np.array_equal(a[one.person_rows], b[other.person_rows], equal_nan=True)
-        for a, b in zip(arrays_like(one, other).values(), other.arrays.values(), strict=True)
-    )
-    if not same:
+    one, other = one.one_row_each(), other.one_row_each()
+    arrays = ([*arrays_like(own, other).values(), own.lengths] for own in (one, other))
+    if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*arrays, strict=True)):
         return "different people or answers, or the same ones in another order"
     designs = [p.survey and (p.survey.sizes, p.survey.is_clustered) for p in (one, other)]
-    weights = (p.weight[p.person_rows] for p in (one, other))
+    weights = (p.weight for p in (one, other))
     return "" if designs[0] == designs[1] and np.allclose(*weights) else "different survey designs"
 
 
+def incomparable(one: LTA, other: LTA) -> str:
+    """`difference`, or else why two models' likelihoods are not of the same events."""
+    taken = [(own.verified, {r[1:] for r in k.exact} if (k := own.blocks.known) else set()) for own in (one, other)]
+    return difference(one.panel, other.panel) or "different verified answers or exact times" * (taken[0] != taken[1])
+
+
 def arrays_like(panel: Panel, other: Panel) -> dict[str, Any]:
-    """A panel's answers in the order of another's items."""
+    """A panel's answers, and any visits' times, in the order of another's items."""
     order = [panel.item_names.index(item.name) for item in other.items]
-    return panel.arrays | {"answers": panel.answers[:, :, order]}
+    times = {"time": panel.time} if isinstance(panel, Visits) else {}
+    return panel.arrays | times | {"answers": panel.answers[:, :, order]}
 
 
 def not_nested(smaller: LTA, larger: LTA) -> str:
@@ -63,12 +69,13 @@ def not_nested(smaller: LTA, larger: LTA) -> str:
     formulas = filter(smaller.formulas.get, smaller.formulas)
     if not all(_has_effects(smaller, larger, formula) for formula in formulas):
         return "it has effects of covariates that the other lacks"
-    return "it allows moves or orders that the other forbids" * (not _has_moves(smaller, larger))
+    return "it allows moves or orders, or first states or misreports, that the other forbids" * (not _has_moves(smaller, larger))
 
 
 def irregularity(smaller: LTA, larger: LTA) -> str:
     """Why the statistic of nested models cannot be χ², whatever the data; empty if it can."""
     mixed = [[(type(m), _size(m)) for m in model.blocks.mixtures] for model in (smaller, larger)]
+    ruled_out = [(_starts(own).sum(), _reports(own).sum()) for own in (smaller, larger)]
     further = [v for name, v in larger.variables.items() if name not in smaller.variables]
     at_zero = [v.name for v in further if isinstance(v.support, Positive)]
     reasons = {
@@ -76,6 +83,7 @@ def irregularity(smaller: LTA, larger: LTA) -> str:
         "a forbidden move lies on the boundary": smaller.allowed.sum() != larger.allowed.sum(),
         "the models differ in their components, stayers or trait": mixed[0] != mixed[1],
         "a known state's answer lies on the boundary": _revealing(smaller) != _revealing(larger),
+        "a first state or a misreport lies on the boundary": ruled_out[0] != ruled_out[1],
         f"the smaller model holds {', '.join(at_zero)} at 0, which is its boundary": at_zero,
     }
     return next(filter(reasons.get, reasons), "")
@@ -83,6 +91,15 @@ def irregularity(smaller: LTA, larger: LTA) -> str:
 
 def _counts(model: LTA) -> np.ndarray:
     return np.asarray(model.exists.sum(axis=1))
+
+
+def _starts(model: LTA) -> np.ndarray:
+    return np.asarray(model.blocks.initial.pi.constant.reshape(-1, model.states).any(axis=0))
+
+
+def _reports(model: LTA) -> np.ndarray:
+    """Which levels each state can give, (state, level), of an item that may report the state."""
+    return np.ones((model.states,) * 2, dtype=bool) if model.misreport is None else model.reports
 
 
 def _revealing(model: LTA) -> set[tuple[str, float]]:
@@ -118,7 +135,7 @@ def _is_as_free(variable: Variable | None, other: Variable) -> bool:
 
 
 def _by_wave(model: LTA) -> bool:
-    return model.transitions == "by_wave" and model.panel.n_waves > 2
+    return model.transitions == "by_wave" and len(model.panel.waves) > 2
 
 
 def _varying(model: LTA) -> set[tuple[str, str]]:
@@ -153,8 +170,13 @@ def _has_moves(smaller: LTA, larger: LTA) -> bool:
         matchings = combinations(larger.ranking.tolist(), smaller.states)  # type: ignore[assignment]
     moves, states = smaller.allowed[np.ix_(own, own)], {r[1:]: r.state for r in smaller.revealing}
     pinned = [(own.tolist().index(states[r[1:]]), r.state) for r in larger.revealing]
+    if larger.misreport is not None:  # each state is then its level
+        if smaller.misreport is None or not _reports(larger)[np.ix_(*[range(smaller.states)] * 2)][smaller.reports].all():
+            return False
+        pinned += enumerate(own.tolist())
     return any(
-        all(at[place] == state for place, state in pinned)
+        _starts(larger)[list(at)][_starts(smaller)[own]].all()
+        and all(at[place] == state for place, state in pinned)
         and larger.allowed[np.ix_(at, at)][moves].all()
         for at in islice(matchings, MOST_MATCHINGS)
     )

@@ -1,6 +1,7 @@
 """Predictive checks: does the panel look like those that the model would produce?"""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import batched
 
 import numpy as np
@@ -113,12 +114,13 @@ def _check(
     check_probability("prob", prob)
     whole, (model, notes) = model, _checked_people(model, people, rng)
     coding = settle_coding(whole, model.panel, typical)
-    notes += ["Replicates keep the answers that reveal a state."] * bool(model.revealing)
+    notes += ["Replicates keep the answers that reveal a state."] * bool(model.blocks.known)
     if len(coding.levels) > MOST_PAIRED:
         notes.append(f"Associations were checked for {MOST_PAIRED} items, evenly spaced.")
     (found,) = statistics(model, [model.panel], coding)
     observed, steps, respondents = np.reshape([entry[1:] for entry in found], (-1, 3)).T
     panels = (replicate(model if typical else model.near(v), v, rng, True)[0] for v in draws)
+    coding = replace(coding, schedule=replace(coding.schedule, owner=None))  # counted once is enough
     batches = batched(panels, max(MOST_ANSWERS // model.panel.given.size, 1))
     each = (own for batch in batches for own in statistics(model, batch, coding))
     replicated = np.array([[statistic.value for statistic in own] for own in each])
@@ -143,9 +145,9 @@ def _checked_people(
     """The model with a row for each person who is checked, whatever the file's order of rows."""
     panel, histories = model.panel, model.histories
     if people is None:
-        people = max(MOST_ANSWERS // (panel.n_waves * len(panel.item_names)), 1)
+        people = max(int(MOST_ANSWERS / (panel.lengths.mean() * len(panel.item_names))), 1)
     rows, notes = histories.rows.repeat(histories.frequency), []
-    rows = rows[panel.last_wave[rows] >= 0]
+    rows = rows[panel.respondents[rows] > 0]
     if whole_number("people", people) < len(rows):
         notes.append(f"Checked on a random {people:,} of the {len(rows):,} people.")
         rows = rng.choice(rows, people, replace=False)

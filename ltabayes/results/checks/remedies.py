@@ -56,6 +56,8 @@ def _of_margin(model: LTA, item: str, statistic: str, spread: float) -> str:
         return f'The states may differ in the spread of {item}: try covariance="{own}".'
     if item in model.panel.numeric and is_shape:
         return f"{item} has another shape than its family: try more states, or read it as ordinal."
+    if not model.panel.waves:
+        return "The rates may change over time: try the time itself as a transition covariate."
     options = ['transitions="by_wave"'] * (
         model.transitions != "by_wave" and model.panel.n_waves > 2
     )
@@ -83,6 +85,8 @@ def _of_covariate(model: LTA, item: str, covariate: str) -> str:
 def _of_memory(model: LTA, item: str) -> str:
     if model.states == 1:
         return MORE_STATES
+    if not model.panel.waves:
+        return "People differ in how they move: try more states, misreports or transition covariates."
     options = f"mixture={model.mixture + 1}"
     if model.stayers:
         options += " in place of stayers"

@@ -9,19 +9,16 @@ import numpy as np
 from scipy.special import xlogy
 
 from ltabayes.data.panel import KINDS, MISSING, Panel
-from ltabayes.exact.decoding import state_probabilities
+from ltabayes.results.checks.schedule import Schedule, schedule_of
 from ltabayes.results.tables.common import evenly
+from ltabayes.results.tables.decoded import state_probabilities
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values, take_draws
 
 BANDS, QUANTILES = ("lowest tenth", "low", "high", "highest tenth"), (0.1, 0.5, 0.9)
 """A numeric item is also checked as a categorical one, cut at these observed quantiles."""
-MOST_WAVES, STRETCHES = 30, 10
-"""A longer panel's margins are checked in so many stretches of waves."""
 MOST_PAIRED = 60
 """Associations are checked for at most this many items, evenly spaced."""
-LAGS = (1, 2, 3, 10)
-"""The waves between two answers. A panel that is too short for a lag gives its longest instead."""
 FEWEST_PAIRS = 3
 """Two pairs of answers always lie on a line."""
 MOST_LEVELS = 12
@@ -70,6 +67,7 @@ class Coding:
     numeric: list[tuple[float, float, np.ndarray]]
     typical: Values
     covariates: list["_Answers"]
+    schedule: Schedule
 
 
 class _Answers:
@@ -98,7 +96,7 @@ def settle_coding(model: LTA, checked: Panel, typical: Values | None) -> Coding:
         elif 0 < len(own.levels) <= MOST_LEVELS:
             codes = np.nan_to_num(own.values.T, nan=MISSING).astype(int)
             covariates.append(_Answers(own.name, own.levels, len(own.levels) == 2, codes, codes))
-    return Coding(levels, scored, [scale for _, scale in bands], typical or {}, covariates)
+    return Coding(levels, scored, [scale for _, scale in bands], typical or {}, covariates, schedule_of(checked))
 
 
 def _bands(numbers: np.ndarray) -> tuple[tuple[str, ...], tuple[float, float, np.ndarray]]:
@@ -125,7 +123,7 @@ def statistics(model: LTA, panels: Sequence[Panel], coding: Coding) -> Iterator[
         arrays: dict = {name: np.vstack([p.arrays[name] for p in panels]) for name in KINDS}
         stacked = model.take(np.tile(np.arange(len(model.panel.ids)), len(panels)))
         stacked = stacked.with_answers(replace(stacked.panel, **arrays))
-        found = state_probabilities(stacked, take_draws(typical, None))[stacked.histories.of_row]
+        found = state_probabilities(stacked, take_draws(typical, None))
         weights, profiles = (
             found.reshape(len(panels), -1, *found.shape[1:]),
             [*_profiles(model, typical)],
@@ -142,27 +140,27 @@ def _statistics(
     described = zip(panel.item_names, coding.levels, coding.scored, pairs, strict=True)
     items = [_Answers(name, levels, scored, *own) for name, levels, scored, own in described]
     paired = [items[at] for at in evenly(min(len(items), MOST_PAIRED), len(items))]
-    found = list(_margins(panel, items))
+    found = list(_margins(panel, items, schedule := coding.schedule))
     if profiles:
-        found += _shapes(panel, profiles, weights)
-    found += _pairs(paired, coding.covariates, weights)
-    found += _lags(paired, panel.n_waves)
+        found += _shapes(panel, profiles, weights, schedule)
+    found += _pairs(paired, coding.covariates, weights, schedule)
+    found += _lags(paired, schedule)
     if profiles and model.states > 1:
         answered = np.any([item.given for item in paired], axis=0)
-        found += _memory(_apparent_states(model, panel, profiles), answered.T)
+        found += _memory(_apparent_states(model, panel, profiles).T, answered, schedule)
     return found
 
 
 def _profiles(model: LTA, typical: Values) -> Iterator[Profile]:
     for block in model.blocks.emissions:
-        slot = block.slot(model.design.group[:, None], np.arange(model.panel.n_waves))
+        slot = block.slot(model.design.group[:, None], np.arange(model.panel.answers.shape[1]))
         profile, owners = block.profile(typical).mT, np.array(block.profile_rows)[:, 0]
         yield from (
             (profile[:, owners == item], slot, bool(block.main.parts)) for item in block.items
         )
 
 
-def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray) -> Iterator[Statistic]:
+def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray, schedule: Schedule) -> Iterator[Statistic]:
     """Whether the answers within the states have their family's shape, where it imposes one.
 
     The states could hide a wrong shape from the margins. `weights` is (state, wave, person).
@@ -173,7 +171,7 @@ def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray) -> Itera
     ):
         if not (total := int((who := given[..., at]).sum())):
             continue
-        label, people = ("margins", name, "all"), int(who.any(axis=1).sum())
+        label, people = ("margins", name, "all"), schedule.people(who.T)
         if (number := at - len(panel.items)) >= 0:
             mean, sd = profile[slot[who]].swapaxes(0, 1)
             z = (numbers[who, number, None] - mean) / np.where(sd > 0, sd, np.inf)
@@ -187,34 +185,32 @@ def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray) -> Itera
             yield Statistic((*label, MISFIT), np.sqrt(max(deviance, 0) / total), 1 / total, people)
 
 
-def _margins(panel: Panel, items: list[_Answers]) -> Iterator[Statistic]:
-    stretches = panel.n_waves if panel.n_waves <= MOST_WAVES else STRETCHES
+def _margins(panel: Panel, items: list[_Answers], schedule: Schedule) -> Iterator[Statistic]:
     numbers = dict(zip(panel.numeric, panel.numbers.T, strict=True))
     for item in items:
-        answers, sums = item.powers[:2].sum(axis=2)
-        for waves in np.array_split(np.arange(panel.n_waves), stretches):
-            span = slice(waves[0], waves[-1] + 1)
-            when = " to ".join(dict.fromkeys([panel.waves[waves[0]], panel.waves[waves[-1]]]))
+        answers, sums = item.powers[:2]
+        whole, usual = answers.sum(), sums.sum() / max(answers.sum(), 1)
+        for when, span in schedule.stretches.items():
             counts = np.bincount(item.codes[span].ravel() + 1, minlength=len(item.levels) + 1)[1:]
             if not (total := counts.sum()):
                 continue
             # A binary item's first share says nothing that its second does not.
             shares = list(zip(item.levels, counts / total, strict=True))[len(item.levels) <= 2 :]
             found = {f"share {level}": (share, 1 / total) for level, share in shares}
-            if item.scored and total < answers.sum():
+            if item.scored and total < whole:
                 # Uncertainty about the item's level cancels, so a shift at one wave stands out.
-                shift = sums[span].sum() / total - sums.sum() / answers.sum()
+                shift = sums[span].sum() / total - usual
                 found["shift from all waves"] = shift, 1 / total
             if item.name in numbers and total > 1:
                 mean, sd = np.nanmean(own := numbers[item.name][span]), np.nanstd(own)
                 found |= {"mean": (mean, sd / total), "sd": (sd, sd / total)}
-            people = item.given[span].any(axis=0).sum()
+            people = schedule.people(item.given[span], span)
             for what, value in found.items():
                 yield Statistic(("margins", item.name, when, what), *value, people)
 
 
 def _pairs(
-    items: list[_Answers], covariates: list[_Answers], weights: np.ndarray
+    items: list[_Answers], covariates: list[_Answers], weights: np.ndarray, schedule: Schedule
 ) -> Iterator[Statistic]:
     """Each pair of items within a wave: over all people, and then among those in one state.
 
@@ -244,32 +240,34 @@ def _pairs(
             one, other = everything[a], everything[b]
             own, table = (s[a, b] if by_state else s[a, b].sum(0)[None] for s in (moments, tables))
             label, both = (check, f"{one.name} & {other.name}", "all"), one.given & other.given
-            yield from _dependence(label, both, one.scored and other.scored, own, table, by_state)
+            yield from _dependence(label, both, schedule.people(both), one.scored and other.scored, own, table, by_state)
 
 
-def _lags(items: list[_Answers], waves: int) -> Iterator[Statistic]:
-    """Each item with itself some waves later."""
-    for item, lag in product(items, sorted({min(lag, waves - 1) for lag in LAGS} - {0})):
+def _lags(items: list[_Answers], schedule: Schedule) -> Iterator[Statistic]:
+    """Each item with itself some waves, or visits, later."""
+    for item, (lag, (early, late)) in product(items, schedule.lags.items()):
         size, codes, powers = len(item.levels) + 1, item.codes.astype(np.intp) + 1, item.powers
-        cells = np.bincount((codes[:-lag] * size + codes[lag:]).ravel(), minlength=size**2)
+        cells = np.bincount((codes[early] * size + codes[late]).ravel(), minlength=size**2)
         table = cells.reshape(1, size, size)[:, 1:, 1:]
-        moments = powers[:, :-lag].reshape(3, -1) @ powers[:, lag:].reshape(3, -1).T
-        label, both = ("waves", item.name, f"lag {lag}"), item.given[:-lag] & item.given[lag:]
-        yield from _dependence(label, both, item.scored, moments[None], table)
+        moments = powers[:, *early].reshape(3, -1) @ powers[:, *late].reshape(3, -1).T
+        label, both = ("waves", item.name, lag), item.given[early] & item.given[late]
+        people = schedule.people(both, late)
+        yield from _dependence(label, both, people, item.scored, moments[None], table)
 
 
 def _dependence(
     label: tuple[str, str, str],
     both: np.ndarray,
+    people: int,
     scored: bool,
     moments: np.ndarray,
     table: np.ndarray,
     by_state: bool = False,
 ) -> Iterator[Statistic]:
-    """The statistics of pairs of answers. `both` (wave, person) says which pairs there are."""
+    """The statistics of pairs of answers. `both` says which pairs there are."""
     if (total := int(np.count_nonzero(both))) < FEWEST_PAIRS:
         return
-    people, where = int(both.any(axis=0).sum()), " in a state" * by_state
+    where = " in a state" * by_state
     if scored:
         yield Statistic((*label, f"correlation{where}"), *_correlation(moments), people)
     if by_state or max(table.shape[1:]) > 2:
@@ -315,18 +313,19 @@ def _apparent_states(model: LTA, panel: Panel, profiles: list[Profile]) -> np.nd
     return np.where(model.exists, fit, -np.inf).argmax(axis=2)
 
 
-def _memory(state: np.ndarray, answered: np.ndarray) -> Iterator[Statistic]:
+def _memory(state: np.ndarray, answered: np.ndarray, schedule: Schedule) -> Iterator[Statistic]:
     """Whether the wave before last tells more about the apparent state than the model expects.
 
     These pool all the items, and hold the last wave fixed, which gives them their power.
     """
-    whole = answered[:, :-2] & answered[:, 1:-1] & answered[:, 2:]
+    when, *three = schedule.triple
+    whole = np.all([answered[own] for own in three], axis=0)
     if (total := whole.sum()) < FEWEST_PAIRS:
         return
-    before, last, now = state[:, :-2][whole], state[:, 1:-1][whole], state[:, 2:][whole]
+    before, last, now = (state[own][whole] for own in three)
     size = state.max() + 1
     table = np.bincount((last * size + before) * size + now, minlength=size**3)
-    label, people = ("waves", APPARENT, "three waves"), whole.any(axis=1).sum()
+    label, people = ("waves", APPARENT, when), schedule.people(whole, three[0])
     memory = _association(table.reshape(size, size, size))
     yield Statistic((*label, "association given the middle"), memory, 1 / total, people)
     stayed, stays = (

@@ -10,7 +10,7 @@ import numpy as np
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.panel import Covariate, Panel
 from ltabayes.data.values import counted
-from ltabayes.results.tables.common import ONE_WAVE
+from ltabayes.results.tables.common import ONE_WAVE, needs_waves
 from ltabayes.results.tables.effects import acting_on, level_of
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
@@ -96,6 +96,7 @@ def pose(
     first_step: str = "uncertain",
 ) -> Question:
     """From the arguments of `distal`, for a fit of this model."""
+    needs_waves(model, "A distal outcome", "Model it as an item, or as a state.")
     one_of("method", method, list(METHODS))
     one_of("first_step", first_step, ["uncertain", "known"])
     is_bch = method != "two_step"
@@ -199,7 +200,11 @@ def _covariate(
             f"{nearest_hint(name, known) if known else ''}".strip()
         )
     found = known[name]
-    return name, found.values[:, wave] if panel.changes(found) else panel.ends(found)[1], found.levels
+    return (
+        name,
+        found.values[:, wave] if panel.changes(found) else panel.ends(found)[1],
+        found.levels,
+    )
 
 
 def _columns(values: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, Sequence[int]]:

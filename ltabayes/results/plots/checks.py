@@ -29,10 +29,10 @@ from ltabayes.results.tables.common import Fit
 from ltabayes.results.tables.sharing import shown
 
 CHECKS = {
-    "margins": "Answers at each wave",
-    "pairs": "Item pairs within a wave",
+    "margins": "Answers at each time",
+    "pairs": "Item pairs at one time",
     "covariates": "Answers by covariate",
-    "waves": "Answers across waves",
+    "waves": "Answers across time",
 }
 GAPS = {"bic": "BIC above the best", "elpd_diff": "LOO elpd below the best"}
 ML_GAPS = {
@@ -147,7 +147,11 @@ def plot_checks(checks: Fit | pd.DataFrame, *, ax: Where = None) -> Figure:
 
 
 def _statistic(kind: str, item: str, wave: str, statistic: str) -> str:
-    when = "" if wave == "all" else f", {'wave ' * (kind == 'margins')}{wave}"
+    when = (
+        ""
+        if wave == "all"
+        else f", {'wave ' * (kind == 'margins' and not wave.startswith('time'))}{wave}"
+    )
     return folded(f"{item}{when}: {statistic}", 48)
 
 

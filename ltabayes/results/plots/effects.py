@@ -12,6 +12,7 @@ from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, MUTED, Where, folded, state_colours
 from ltabayes.results.tables.common import Fit, described
 from ltabayes.results.tables.effects import contrast_of, odds_ratios
+from ltabayes.results.tables.rates import hazard_ratios
 from ltabayes.results.tables.sharing import shown
 from ltabayes.spec.model import LTA
 
@@ -23,13 +24,19 @@ def plot_effects(
 ) -> Figure:
     """A forest plot of odds ratios, with a panel for each covariate.
 
-    `reference` and `prob` are those of `odds_ratios`; `ax` is an Axes, or one for each panel.
+    With visit times, further panels have the hazard ratios. `reference` and `prob` are those of
+    `odds_ratios`; `ax` is an Axes, or one for each panel.
     """
-    table, title = shown(odds_ratios(fit, reference, prob=prob)), "Effects of the covariates"
-    if table.empty:
+    model, title = described(fit), "Effects of the covariates"
+    tables = {"Odds ratio": shown(odds_ratios(fit, reference, prob=prob))}
+    if not model.panel.waves:
+        tables["Hazard ratio"] = shown(hazard_ratios(fit, prob=prob))
+    table, states = list(tables.values())[-1], model.coords["state"]
+    found = {scale: drawing.facets(own, "covariate") for scale, own in tables.items() if len(own)}
+    if not found:
         return drawing.nothing_to_draw(ax, title, table)
-    states = (model := described(fit)).coords["state"]
-    parts, notes = drawing.facets(table, "covariate")
+    table, notes = tables[list(found)[-1]], [note for _, own in found.values() for note in own]
+    parts = {(scale, key): part for scale, (own, _) in found.items() for key, part in own.items()}
     if max(map(len, parts.values())) > MOST_ROWS:
         notes.append(f"Each panel shows at most its {MOST_ROWS} clearest effects.")
     rows = [_clearest(part.reset_index()) for part in parts.values()]
@@ -38,14 +45,15 @@ def plot_effects(
     pitch = 0.33 if any("\n" in label for own in labels for label in own) else 0.21
     longest = max(map(len, rows))
     page = drawing.canvas(ax, len(parts), (2.7 + widest, pitch * longest + 1.1), columns=3)
-    for axes, part, own in zip(page.axes, rows, labels, strict=True):
+    for axes, (scale, _), part, own in zip(page.axes, parts, rows, labels, strict=True):
         _forest(axes, part, states)
+        axes.set_xlabel(scale)
         axes.set_yticks(range(len(part)), own)
     notes.append(
         f"{table.attrs['intervals']}. A ratio is per unit of the covariate. An open marker's "
         "interval includes 1."
     )
-    return page.finish(title, table.attrs, notes, parts)
+    return page.finish(title, table.attrs, notes, [key for _, key in parts])
 
 
 def _clearest(rows: pd.DataFrame) -> pd.DataFrame:
@@ -84,6 +92,6 @@ def _forest(ax: Axes, rows: pd.DataFrame, states: list[Any]) -> None:
         ax.xaxis.set_major_locator(LogLocator(subs=steps, numticks=6))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(lambda ratio, _: f"{ratio:g}"))
-    ax.set(xlabel="Odds ratio", ylim=(len(rows) - 0.4, -0.6))
+    ax.set(ylim=(len(rows) - 0.4, -0.6))
     drawing.plain_frame(ax, "bottom")
     ax.grid(axis="x", color=FAINT)

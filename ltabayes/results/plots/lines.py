@@ -127,8 +127,10 @@ def _panels(title: str, fit: Fit, table: pd.DataFrame) -> tuple[list[_Lines], li
     panel = described(fit).panel
     parts, notes = drawing.facets(table, "wave", "group")
     answers, cut = answers_to_draw(panel, table)
-    shares = prevalence(fit, by_group="group" in table.index.names)["mean"]
-    if panel.n_waves > 1 and "wave" not in table.index.names:
+    first = None if panel.waves else 0
+    shares = prevalence(fit, time=first, by_group="group" in table.index.names)["mean"]
+    notes += ["Shares of people are at the first visit."] * (not panel.waves)
+    if len(panel.waves) > 1 and "wave" not in table.index.names:
         notes.append(f"Shares of people are at waves {panel.waves[0]} and {panel.waves[-1]}.")
     levelled = [answer for answer in answers if answer[1] is not None]
     numeric = answers[len(levelled) :]
@@ -168,7 +170,7 @@ def _name(state: object, shares: np.ndarray) -> str:
 def _standardised(points: np.ndarray, panel: Panel, items: list[str]) -> np.ndarray:
     """In standard deviations from the mean of all answers to each item."""
     numbers = np.ma.masked_invalid(panel.numbers[..., list(map(panel.numeric.index, items))])
-    numbers, people = numbers.reshape(-1, len(items)), panel.represented.repeat(panel.n_waves)
+    numbers, people = numbers.reshape(-1, len(items)), panel.represented.repeat(panel.lengths)
     mean = np.asarray(np.ma.average(numbers, 0, people))
     sd = np.asarray(np.ma.average((numbers - mean) ** 2, 0, people)) ** 0.5
     return (points - mean[:, None]) / np.where(sd > 0, sd, 1)[:, None]

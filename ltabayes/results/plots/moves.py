@@ -14,6 +14,7 @@ from ltabayes.results.plots.drawing import Where, folded, ink_on, state_colours
 from ltabayes.results.tables.common import Fit, described, needs_lasting, state_label
 from ltabayes.results.tables.effects import At
 from ltabayes.results.tables.margins import transitions
+from ltabayes.results.tables.rates import Time
 from ltabayes.results.tables.sharing import shown
 from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA
@@ -26,34 +27,35 @@ NODE = 0.36
 
 
 def plot_transitions(
-    fit: Fit, at: At = None, *, prob: float | None = 0.95, ax: Where = None
+    fit: Fit, at: At = None, *, time: Time = None, prob: float | None = 0.95, ax: Where = None
 ) -> Figure:
     """The transition matrix as an annotated heatmap, with a panel for each matrix of the model.
 
     Parameters
     ----------
     fit : DataTree or MaximumLikelihood
-    at : mapping, optional
+    at, time : optional
         As in `transitions`. By default the matrix is averaged over the sample.
     prob : float or None
         What the intervals hold. None leaves them out, as many states in a narrow figure need.
     ax : Axes, or one for each panel, optional
     """
     table, title = (
-        transitions(fit, at, prob=0.95 if prob is None else prob),
+        transitions(fit, at, time=time, prob=0.95 if prob is None else prob),
         "Transition probabilities",
     )
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
     model = described(fit)
     parts, notes = _matrices(table, model)
+    possible = getattr(model.blocks.chain[1], "reachable", model.allowed)  # over any time
     names = [state_label(state) for state in model.coords["state"]]
     cell = min(max(0.85, 2.2 / model.states), 14 / model.states)
     rows = [folded(name, 20, 3) for name in names]
     size = cell * model.states + drawing.inches(rows) + 0.6, 0.75 * cell * model.states + 1.0
     page = drawing.canvas(ax, len(parts), size)
     for panel, part in zip(page.axes, parts.values(), strict=True):
-        _heatmap(panel, part, model.allowed, has_intervals=prob is not None)
+        _heatmap(panel, part, possible, has_intervals=prob is not None)
         origins, destinations = _shape(part)
         panel.set_xticks(
             range(destinations), [folded(name, 11, 3) for name in names[:destinations]]
@@ -61,7 +63,7 @@ def plot_transitions(
         panel.set_yticks(range(origins), rows[:origins])
         panel.tick_params("x", labelrotation=90 * (model.states > MOST_ANNOTATED))
     notes += [f"{table.attrs['intervals']}."] * (prob is not None)
-    notes += ["Hatched moves are forbidden."] * (not model.allowed.all())
+    notes += ["Hatched moves are forbidden."] * (not possible.all())
     return page.finish(title, table.attrs, notes, parts)
 
 
@@ -70,9 +72,10 @@ def _matrices(table: pd.DataFrame, model: LTA) -> tuple[dict[Any, pd.DataFrame],
 
     The notes say whose matrix it is, if it is not everybody's.
     """
-    whose = [table.attrs["description"]] if model.remarks(model.blocks.chain[1].tau.name) else []
+    own = next(iter(model.blocks.chain[1].variables.values()))
+    whose = [table.attrs["description"]] if model.remarks(own.name) or not model.panel.waves else []
     outer = list(table.index.names[:-2])
-    for name in set(outer) - set(model.blocks.chain[1].tau.dims):
+    for name in set(outer) - {*own.dims, "time"}:
         table = table.rename({v: f"{name} = {v}" for v in table.index.unique(name)}, level=name)
     parts, notes = drawing.facets(table, *outer)
     return parts, whose + notes
@@ -113,14 +116,14 @@ def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray, has_intervals: 
 
 
 def plot_diagram(
-    fit: Fit, at: At = None, *, least: float | None = None, ax: Where = None
+    fit: Fit, at: At = None, *, time: Time = None, least: float | None = None, ax: Where = None
 ) -> Figure:
     """States as circles and moves as arrows, with a panel for each group and move.
 
     Parameters
     ----------
     fit : DataTree or MaximumLikelihood
-    at : mapping, optional
+    at, time : optional
         As in `transitions`.
     least : float, optional
         Moves less likely than this get no arrow. By default it is 0.05; less if every move is rare,
@@ -130,7 +133,7 @@ def plot_diagram(
     if least not in (None, 0):
         check_probability("least", least)
     needs_lasting(described(fit), "a diagram of who stays. Use plot_flows or plot_transitions")
-    table, title = transitions(fit, at), "Who stays and who moves"
+    table, title = transitions(fit, at, time=time), "Who stays and who moves"
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
     parts, notes = _matrices(table, described(fit))
@@ -156,7 +159,9 @@ def plot_diagram(
             ha, va = ("right", "center", "left")[side], ("top", "center", "bottom")[level]
             x, y = centre + (NODE + 0.08) * direction
             panel.text(x, y, name, fontsize=9 * zoom, ha=ha, va=va)
-    notes.append("Estimated probabilities from one wave to the next.")
+    notes += ["Estimated probabilities from one wave to the next."] * bool(
+        described(fit).panel.waves
+    )
     notes += [f"Moves under {100 * least:g}% are not drawn."] * (least > 0)
     return page.finish(title, table.attrs, notes, parts)
 

@@ -1,5 +1,6 @@
 """Figures of the parameters themselves: a dot and an interval for each."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.panel import Panel
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, INK, MOST_PANELS, MUTED, Where, folded
 from ltabayes.results.tables.common import Fit, described, part_label, state_label
+from ltabayes.results.tables.effects import At
 from ltabayes.results.tables.parameters import estimates, item_effects, measurement_tables
+from ltabayes.results.tables.rates import Time, rates
 from ltabayes.results.tables.sharing import shown
+from ltabayes.results.tables.trends import durations
+from ltabayes.spec.model import LTA
 
 MOST_ROWS = 40
 
@@ -43,16 +47,36 @@ def plot_item_effects(fit: Fit, *, prob: float = 0.95, ax: Where = None) -> Figu
     return _figure(fit, "Effects on the items", {"": item_effects(fit, prob=prob)}, ax)
 
 
+def plot_rates(fit: Fit, at: At = None, *, prob: float = 0.95, ax: Where = None) -> Figure:
+    """The table of `rates`, whose arguments these are; `ax` is an Axes."""
+    return _figure(fit, "Rates", {"Rate": rates(fit, at, prob=prob)}, ax)
+
+
+def plot_durations(
+    fit: Fit, at: At = None, *, time: Time = None, prob: float = 0.95, ax: Where = None
+) -> Figure:
+    """The table of `durations`, whose arguments these are, but for endless stays."""
+    table = durations(fit, at, time=time, prob=prob)
+    table = table[~np.isinf(table["median"])].assign(mean=lambda own: own["median"])
+    return _figure(
+        fit,
+        "Time in the states",
+        {"Time" if not described(fit).panel.waves else "Waves": table},
+        ax,
+    )
+
+
 def plot_measurement(fit: Fit) -> Figure:
     """All the `measurement_tables`, for a report."""
     return _figure(fit, "The items' parameters", measurement_tables(fit), None)
 
 
-def _panels(panel: Panel, name: str, table: pd.DataFrame) -> Panels:
+def _panels(model: LTA, name: str, table: pd.DataFrame) -> Panels:
+    panel, given = model.panel, model.predictors
     if (rows := shown(table)).empty:
         return []
     if "scale" not in rows:
-        return [(table.attrs["description"].removesuffix("."), name, _labelled(rows))]
+        return [(table.attrs["description"].removesuffix("."), name, _labelled(rows, given))]
     item = (rows := rows.rename(panel.labels, level="item")).index.get_level_values("item")
     of = (" of " + item.astype(str)).where(item.isin([*map(panel.label, panel.continuous)]), "")
     parts = rows.groupby(["covariate", (rows["scale"].astype(str) + of).to_numpy()], sort=False)
@@ -62,11 +86,12 @@ def _panels(panel: Panel, name: str, table: pd.DataFrame) -> Panels:
     ]
 
 
-def _labelled(table: pd.DataFrame) -> pd.DataFrame:
+def _labelled(table: pd.DataFrame, covariates: Sequence[str] = ()) -> pd.DataFrame:
     rows, dims = table.reset_index(), [str(dim) for dim in table.index.names if dim != "state"]
 
     def label(row: pd.Series) -> str:
         words = {"level": "level ", "from_state": "from ", "to_state": "to "}
+        words |= {name: f"{name} = " for name in covariates}
         own = (words.get(d, "") + part_label(d, row[d]) for d in dims if row[d] not in ("", "all"))
         return folded(", ".join(own), 34)
 
@@ -78,7 +103,7 @@ def _labelled(table: pd.DataFrame) -> pd.DataFrame:
 
 def _figure(fit: Fit, title: str, tables: dict[str, pd.DataFrame], ax: Where) -> Figure:
     model, table = described(fit), next(iter(tables.values()))
-    panels = [own for pair in tables.items() for own in _panels(model.panel, *pair)]
+    panels = [own for pair in tables.items() for own in _panels(model, *pair)]
     table.attrs["notes"] = (
         *dict.fromkeys(n for own in tables.values() for n in own.attrs["notes"]),
     )
@@ -94,7 +119,7 @@ def _figure(fit: Fit, title: str, tables: dict[str, pd.DataFrame], ax: Where) ->
     height = max(pitch * len(own) for pitch, own in zip(pitches, labels, strict=True)) + 1.3
     size = 3.4 + max(map(drawing.inches, labels)), height
     page = drawing.canvas(ax, len(panels), size, any(has_states) * (drawing.inches(names) + 0.7), 2)
-    keys: dict[str, Any] = {}
+    is_long, keys = len(panels) == 1 and len(panels[0][0]) > 44, dict[str, Any]()  # for a title
     for axes, (heading, scale, rows), own in zip(page.axes, panels, labels, strict=True):
         rows = rows[rows["label"].isin(own)]
         if "state" not in rows:
@@ -109,12 +134,13 @@ def _figure(fit: Fit, title: str, tables: dict[str, pd.DataFrame], ax: Where) ->
         drawing.plain_frame(axes, "bottom")
         axes.set_yticks(range(len(own)), own)
         axes.set(xlabel=scale, ylim=(len(own) - 0.5, -0.5))
-        axes.set_title(folded(heading, 44, 3), fontsize=10)
+        axes.set_title(folded(heading, 44) * (not is_long), fontsize=10)
         axes.grid(axis="x", color=FAINT)
     if keys:
         page.legend(list(keys.values()), list(keys))
     cut = f"Showing at most {MOST_PANELS} panels of {MOST_ROWS} rows."
-    return page.finish(title, table.attrs, [f"{table.attrs['intervals']}.", *[cut] * is_cut])
+    notes = [f"{panels[0][0]}."] * is_long + [f"{table.attrs['intervals']}."]
+    return page.finish(title, table.attrs, notes + [cut] * is_cut)
 
 
 def _dots(ax: Axes, rows: pd.DataFrame, labels: list[str], offset: float, style: Any) -> Any:

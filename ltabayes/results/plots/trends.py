@@ -1,29 +1,45 @@
 """Figures of the states over the waves: prevalence with bands, and alluvial flows."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from ltabayes.data.errors import InputError
 from ltabayes.results.plots import drawing
-from ltabayes.results.plots.drawing import FAINT, Where, folded, labels_along, state_colours
+from ltabayes.results.plots.drawing import FAINT, INK, Where, folded, labels_along, state_colours
 from ltabayes.results.tables.common import Fit, described, is_lasting, state_label
+from ltabayes.results.tables.effects import At
+from ltabayes.results.tables.people import classify
+from ltabayes.results.tables.rates import Time, survival
+from ltabayes.results.tables.sharing import shown
 from ltabayes.results.tables.trends import flows, prevalence
 
 MOST_MARKED = 12
 """With more waves than this, markers and printed shares would crowd the figure."""
 MOST_FLOWS = 100
+CURVE = 41
+"""The points of a curve over time."""
 
 
 def plot_prevalence(
-    fit: Fit, *, by_group: bool = True, prob: float = 0.95, ax: Where = None
+    fit: Fit, *, time: Time = None, by_group: bool = True, prob: float = 0.95, ax: Where = None
 ) -> Figure:
     """The share of people in each state at each wave, with bands, and a panel for each group.
 
-    `by_group` and `prob` are those of `prevalence`; `ax` is an Axes, or one for each panel.
+    With visit times the curves run to the last `time`, and markers show what was observed. The
+    arguments are those of `prevalence`; `ax` is an Axes, or one for each panel.
     """
-    table = prevalence(fit, by_group=by_group, prob=prob)
+    if not described(fit).panel.waves:
+        at_times = partial(prevalence, fit, by_group=by_group, prob=prob)
+        return _over_time(fit, at_times, time, "Prevalence of the states", ax)
+    table = prevalence(fit, time=time, by_group=by_group, prob=prob)
     parts, notes = drawing.facets(table, "group")
     waves, states = labels_along(table, "wave"), labels_along(table, "state")
     names = [folded(state_label(state), 22) for state in states]
@@ -56,6 +72,121 @@ def plot_prevalence(
     page.legend(lines, names)
     notes.append(f"{table.attrs['intervals']}.")
     return page.finish("Prevalence of the states", table.attrs, notes, parts)
+
+
+def plot_survival(
+    fit: Fit,
+    at: At = None,
+    *,
+    time: Time = None,
+    by_group: bool = True,
+    prob: float = 0.95,
+    ax: Where = None,
+) -> Figure:
+    """The curves of `survival` up to the last `time`, with bands and the Kaplan-Meier estimates.
+
+    The arguments are those of `survival`; `ax` is an Axes.
+    """
+    return _over_time(
+        fit, partial(survival, fit, at, by_group=by_group, prob=prob), time, "Survival", ax
+    )
+
+
+def _over_time(
+    fit: Fit, at_times: Callable[..., pd.DataFrame], time: Time, title: str, ax: Where
+) -> Figure:
+    """A curve for each state, with a panel for each group; or with no states, for each group."""
+    marked = at_times(time=time)
+    if shown(marked).empty:
+        return drawing.nothing_to_draw(ax, title, marked)
+    last = max(labels_along(marked, "time"))
+    if time is not None and np.ndim(time) == 0:
+        marked = at_times(time=np.linspace(0, last, 11))
+    table, predictors = at_times(time=np.linspace(0, last, CURVE)), described(fit).predictors
+    outer = [str(dim) for dim in table.index.names if dim not in ("time", "state")]
+    dims = ["state"] if (by_state := "state" in table.index.names) else outer
+    (parts, notes), (points, _) = (
+        drawing.facets(own, *outer * by_state) for own in (table, marked)
+    )
+
+    words = {dim: f"{dim} = " * (dim in predictors) for dim in dims}
+    firsts = (own.reset_index()[dims].to_dict("records")[:1] for own in _split(table, dims))
+    names = [
+        folded(
+            ", ".join(state_label(v) if by_state else f"{words[d]}{v}" for d, v in key.items()), 22
+        )
+        for own in firsts
+        for key in own or [{}]
+    ]
+    page = drawing.canvas(
+        ax, len(parts), (5.5 if len(parts) == 1 else 4.0, 3.4), drawing.inches(names) + 0.7
+    )
+    for panel, part, seen in zip(page.axes, parts.values(), points.values(), strict=True):
+        curves = (_split(own, dims) for own in (part, seen))
+        lines = []
+        for at, (curve, marks) in enumerate(zip(*curves, strict=True)):
+            style = drawing.state_style(at, len(names)) | ({"color": INK} if not dims else {})
+            times, colour = curve.index.get_level_values("time"), style["color"]
+            panel.fill_between(
+                times, curve["lower"], curve["upper"], color=colour, alpha=0.18, lw=0
+            )
+            lines += panel.plot(times, curve["mean"], color=colour, lw=1.8)
+            if "observed" in marks:
+                times = marks.index.get_level_values("time")
+                panel.plot(times, marks["observed"], **style, linestyle="", markersize=4)
+        drawing.plain_frame(panel, "bottom")
+        panel.set(xlabel="Time since the first visit", ylabel="Share of people", ylim=(0, 1.02))
+        panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        panel.grid(axis="y", color=FAINT)
+    if dims:
+        page.legend(lines, names)
+    notes += [table.attrs["description"], f"{table.attrs['intervals']}."]
+    notes += ["Markers are observed."] * ("observed" in marked)
+    return page.finish(title, marked.attrs, notes, parts)
+
+
+def _split(table: pd.DataFrame, dims: list[str]) -> list[pd.DataFrame]:
+    return [own for _, own in table.groupby(dims, sort=False)] if dims else [table]
+
+
+def plot_person(fit: Fit, *ids: Any, ax: Where = None) -> Figure:
+    """Some people's probabilities of the states at each of their waves or visits, as stacked bars.
+
+    It shows single people, so it is not for sharing. `ax` is an Axes, or one for each id.
+
+    Examples
+    --------
+    >>> plot_person(fit, 100002, 100003)
+    """
+    model = described(fit)
+    known = {str(own): row for row, own in enumerate(model.panel.ids.tolist())}
+    for own in (own for own in ids or [None] if str(own) not in known):
+        raise InputError(f"Name people by their ids, such as {next(iter(known))}, not {own!r}.")
+    rows = np.array(list(dict.fromkeys(known[str(own)] for own in ids))[: drawing.MOST_PANELS])
+    table, states = classify(fit, model.panel.take(rows)), model.coords["state"]
+    table.attrs["notes"], names = (), [folded(state_label(state), 22) for state in states]
+    page = drawing.canvas(ax, len(rows), (4.5, 2.2), drawing.inches(names) + 0.7, columns=2)
+    for panel, (person, own) in zip(page.axes, table.groupby("id", sort=False), strict=True):
+        when, p = own.index.get_level_values(-1), own.iloc[:, : len(states)].to_numpy()
+        x = np.arange(len(p)) if model.panel.waves else when
+        width = (
+            0.6
+            if model.panel.waves or len(x) == 1
+            else max(0.6 * np.diff(x).min(), (x[-1] - x[0]) / 100)
+        )
+        for share, top, colour in zip(
+            p.T, p.cumsum(axis=1).T, state_colours(len(states)), strict=True
+        ):
+            panel.bar(x, share, width, top - share, color=colour)
+        drawing.plain_frame(panel, "bottom")
+        if model.panel.waves:
+            drawing.wave_ticks(panel.xaxis, model.panel.waves, 3.7)
+        else:
+            panel.tick_params("x", labelrotation=30 * (when.dtype.kind == "M"))
+        panel.set(xlabel=str(when.name).capitalize(), ylabel="Probability", ylim=(0, 1))
+        panel.set_title(f"Id {person}", fontsize=10)
+    page.legend([drawing.swatch(colour) for colour in state_colours(len(states))], names)
+    return page.finish("States of single people", table.attrs)
 
 
 def plot_flows(fit: Fit, *, by_group: bool = False, ax: Where = None) -> Figure:

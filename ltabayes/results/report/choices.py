@@ -193,7 +193,7 @@ def chance_cell(row: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _part(dim: str, label: object) -> str:
-    is_covariate = dim not in ("contrast", "group", "wave", "move")
+    is_covariate = dim not in ("contrast", "group", "wave", "move", "time")
     return f"{dim} = {label}" if is_covariate else part_label(dim, label)
 
 

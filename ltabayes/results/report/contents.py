@@ -21,6 +21,7 @@ from ltabayes.results.report.sections import (
     sections,
 )
 from ltabayes.results.tables.common import Fit, Results, fits_of, warn_unless_converged, warned
+from ltabayes.results.tables.rates import Time
 from ltabayes.results.tables.sharing import sharing
 from ltabayes.spec.arguments import whole_number
 
@@ -37,6 +38,7 @@ class Contents:
     comparison: Comparison | None
     rule: SmallCells
     parts: dict[str, Section]
+    time: Time
 
 
 @contextmanager
@@ -47,6 +49,7 @@ def contents(
     tests: choices.Tests | None = None,
     contrasts: Contrasts = (),
     distal: Distal = None,
+    time: Time = None,
 ) -> Iterator[Contents]:
     """The tables, in a paper's order. Any that are made within the block obey the rule too."""
     fits, comparison = fits_of(results)
@@ -68,5 +71,5 @@ def contents(
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         outcomes = shared_outcomes(fit, distal, rule)
         with sharing(rule.table):
-            parts |= sections(fit) | differences | outcomes | further_sections(fit)
-            yield Contents(name, fit, fits, comparison, rule, parts)
+            parts |= sections(fit, time) | differences | outcomes | further_sections(fit)
+            yield Contents(name, fit, fits, comparison, rule, parts, time)

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 PAGE = "report.html"
 FIGURES = (
     *("lines", "profiles", "transitions", "diagram", "prevalence", "flows", "effects", "checks"),
-    *("enumeration", "measurement"),
+    *("enumeration", "measurement", "rates", "survival"),
 )
 TABLES = (
     *("profiles", "initial_states", "transitions", "prevalence", "flows", "effects", "durations"),
     *("paths", "entropy", "classification", "checks", "parameters", "comparison"),
     *("answers", "enumeration", "tests", "contrasts", "outcomes", "outcome_differences"),
-    "measurement",
+    *("measurement", "rates", "survival", "hazard_ratios"),
     *(mixture.table[0] for mixture in Mixture.__subclasses__()),
 )
 TABLE_FORMATS, FIGURE_FORMATS = ("docx", "tex"), ("pdf", "svg")

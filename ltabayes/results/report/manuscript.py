@@ -21,6 +21,7 @@ from ltabayes.results.report.sections import Section
 from ltabayes.results.report.sheets import sheets
 from ltabayes.results.report.word import as_docx
 from ltabayes.results.tables.common import Results
+from ltabayes.results.tables.rates import Time
 from ltabayes.sampling.storage import check_destination, writing
 from ltabayes.spec.arguments import one_of
 
@@ -35,6 +36,7 @@ def write_tables(
     tests: Tests | None = None,
     contrasts: Contrasts = (),
     distal: Distal = None,
+    time: Time = None,
     overwrite: bool = False,
     fewest: int = FEWEST,
 ) -> Path:
@@ -46,7 +48,7 @@ def write_tables(
 
     Parameters
     ----------
-    results, selection, tests, contrasts, distal, overwrite, fewest
+    results, selection, tests, contrasts, distal, time, overwrite, fewest
         As in `report`.
     path : a file name that ends in .docx or .tex
 
@@ -57,7 +59,7 @@ def write_tables(
     if (suffix := Path(path).suffix.lower()[1:]) not in WRITERS:
         raise InputError(f"The file's name must end in .docx or .tex, and is {Path(path).name!r}.")
     path = check_destination(path, overwrite)
-    with contents(results, fewest, selection, tests, contrasts, distal) as found:
+    with contents(results, fewest, selection, tests, contrasts, distal, time) as found:
         content = WRITERS[suffix](sheets(found.parts.values()))
     with writing(path, overwrite) as partial:
         partial.write_bytes(content)

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from ltabayes.comparisons.comparison import Comparison
 from ltabayes.comparisons.diagnostics import diagnose
 from ltabayes.comparisons.inference_data import values_of
+from ltabayes.data.describe import length_of
 from ltabayes.data.limits import FEWEST
 from ltabayes.data.values import counted, listed
 from ltabayes.optimize.maximum import MaximumLikelihood
@@ -26,9 +27,9 @@ from ltabayes.results.plots.drawing import offscreen
 from ltabayes.results.plots.effects import plot_effects
 from ltabayes.results.plots.lines import plot_profile_lines
 from ltabayes.results.plots.moves import plot_diagram, plot_transitions
-from ltabayes.results.plots.parameters import plot_measurement
+from ltabayes.results.plots.parameters import plot_measurement, plot_rates
 from ltabayes.results.plots.profiles import plot_profiles
-from ltabayes.results.plots.trends import plot_flows, plot_prevalence
+from ltabayes.results.plots.trends import plot_flows, plot_prevalence, plot_survival
 from ltabayes.results.report.choices import Tests, preferences, verdicts
 from ltabayes.results.report.contents import Contents, Contrasts, contents
 from ltabayes.results.report.files import PAGE, REPORT_FILES, as_csv, as_png, write_folder
@@ -44,6 +45,7 @@ from ltabayes.results.report.sections import (
 from ltabayes.results.report.sentences import findings, methods
 from ltabayes.results.tables.common import NoMeaning, Results, described
 from ltabayes.results.tables.parameters import summary
+from ltabayes.results.tables.rates import Time
 from ltabayes.results.tables.sharing import WITHHELD, shown
 from ltabayes.results.tables.trends import flows
 from ltabayes.sampling.storage import check_destination, writing
@@ -63,6 +65,7 @@ def report(
     tests: Tests | None = None,
     contrasts: Contrasts = (),
     distal: Distal = None,
+    time: Time = None,
     formats: str | Sequence[str] = (),
     width: float | str | None = None,
     greyscale: bool = False,
@@ -90,6 +93,8 @@ def report(
     distal : list of DataFrame, optional
         Tables that `distal` made of this fit; each is shown with its differences. By default
         every outcome is shown by the state at the last wave.
+    time : float or list, optional
+        With visit times, how long the transitions are over, as in `transitions`.
     formats : list of "docx", "tex", "pdf" and "svg"
         A folder also gets the file of `write_tables`, or each figure as a vector file.
     width, greyscale
@@ -105,7 +110,8 @@ def report(
     >>> report({"gibbs": gibbs, "pymc": nuts}, "results")
     """
     path, for_print = Path(path).expanduser(), ForPrint(listed(formats), width, greyscale)
-    added = {"selection": selection, "tests": tests, "contrasts": contrasts, "distal": distal}
+    added: dict[str, Any] = {"selection": selection, "tests": tests, "contrasts": contrasts, "distal": distal}
+    added["time"] = time
     if path.suffix.lower() in (".html", ".htm"):
         refuse({"Further formats need a folder, and this path is a page.": formats})
         check_destination(path, overwrite)
@@ -152,7 +158,7 @@ def _tables(found: Contents) -> dict[str, pd.DataFrame]:
         tables["checks"] = predictive_check(fit)
     if found.comparison:
         tables["comparison"] = _side_by_side(found.comparison, fit.attrs["warning"], found.rule)
-    if "transitions" in tables:
+    if "transitions" in tables and found.rule.model.panel.waves:
         # Flows over all groups would be withheld wherever one group's are.
         tables["flows"] = flows(fit, by_group=WITHHELD in tables["transitions"])
     return tables
@@ -175,11 +181,13 @@ def _figures(found: Contents, tables: dict[str, pd.DataFrame]) -> dict[str, Figu
     plots = {  # each figure, and the table that it draws
         "lines": ("profiles", lambda: plot_profile_lines(fit)),
         "profiles": ("profiles", lambda: plot_profiles(fit)),
-        "transitions": ("transitions", lambda: plot_transitions(fit)),
-        "diagram": ("transitions", lambda: plot_diagram(fit)),
+        "transitions": ("transitions", lambda: plot_transitions(fit, time=found.time)),
+        "diagram": ("transitions", lambda: plot_diagram(fit, time=found.time)),
         "prevalence": ("prevalence", lambda: plot_prevalence(fit)),
         "flows": ("flows", lambda: plot_flows(fit, by_group=WITHHELD in tables["transitions"])),
-        "effects": ("effects", lambda: plot_effects(fit)),
+        "rates": ("rates", lambda: plot_rates(fit)),
+        "survival": ("survival", lambda: plot_survival(fit)),
+        "effects": ("hazard_ratios" if "hazard_ratios" in tables else "effects", lambda: plot_effects(fit)),
         MEASUREMENT: (MEASUREMENT, lambda: plot_measurement(fit)),
         "checks": ("checks", lambda: plot_checks(tables["checks"])),
         "enumeration": ("enumeration", lambda: plot_selection(tables["enumeration"])),
@@ -206,6 +214,7 @@ def _page(
     return _template().render(
         **vars(found),
         model=model,
+        length=length_of(model.panel),
         states=states_of(model),
         maximum=maximum,
         warning=fit.attrs["warning"],

@@ -18,9 +18,10 @@ from scipy.sparse import csr_array
 
 from ltabayes.data.limits import FEWEST
 from ltabayes.data.panel import Panel
-from ltabayes.exact.decoding import state_probabilities
+from ltabayes.data.visits import Visits
 from ltabayes.optimize.maximum import Best
 from ltabayes.results.tables.common import Fit, unpack
+from ltabayes.results.tables.decoded import distinct, state_probabilities
 from ltabayes.results.tables.effects import effects_of, use_of
 from ltabayes.results.tables.sharing import WITHHELD, withhold
 from ltabayes.spec.describe import prior_texts
@@ -40,11 +41,13 @@ def small_cells(fit: Fit | Best, fewest: int = FEWEST) -> "SmallCells":
     model, values = (
         (fit.model, take_draws(fit.values, None)) if isinstance(fit, Best) else unpack(fit, DRAWS)
     )
-    histories = model.histories
-    states = state_probabilities(model, values).astype(np.float32)
-    return SmallCells(
-        model.take(histories.rows, histories.frequency), states, fewest, histories.weight
-    )
+    states = state_probabilities(own := distinct(model), values).astype(np.float32)
+    return SmallCells(own, states, fewest, model.histories.weight)
+
+
+def _once(panel: Panel, array: np.ndarray, function: np.ufunc = np.maximum) -> np.ndarray:
+    """An array of the panel's as (row, wave, ...). All of a person's visits count as one wave."""
+    return array if panel.waves else panel.over_time(function, array)[:, None]
 
 
 def dominates_likelihood(panel: Panel, fewest: int = FEWEST) -> bool:
@@ -55,16 +58,17 @@ def dominates_likelihood(panel: Panel, fewest: int = FEWEST) -> bool:
 def _dominated_item(panel: Panel, at: int, fewest: int) -> np.ndarray:
     """`_dominated` for a numeric item, less the waves that are withheld anyway for their size."""
     values = panel.uncoded().numbers[:, :, at]
-    is_shown = np.append(panel.frequency @ ~np.isnan(values) >= fewest, True)
-    return _dominated(values, panel.frequency) & is_shown & (fewest > 1)
+    is_shown = np.append(panel.frequency @ _once(panel, ~np.isnan(values)) >= fewest, True)
+    return _dominated(values, panel) & is_shown & (fewest > 1)
 
 
-def _dominated(values: np.ndarray, people: np.ndarray) -> np.ndarray:
+def _dominated(values: np.ndarray, panel: Panel) -> np.ndarray:
     """Whether one person makes the spread of (row, wave): at each wave, and then over all."""
+    people = panel.frequency[panel.owner]
     mean = (people @ np.nan_to_num(values)).sum() / (people @ ~np.isnan(values)).sum()
-    squares = np.nan_to_num(values - mean) ** 2
+    squares = _once(panel, np.nan_to_num(values - mean) ** 2, np.add)
     squares = np.column_stack([squares, squares.sum(axis=1)])
-    return squares.max(axis=0) > DOMINANT * (people @ squares)
+    return squares.max(axis=0) > DOMINANT * (panel.frequency @ squares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,18 +132,19 @@ class SmallCells:
         if (entry := self._entry(labels)) is not None:
             return self._withholds_measure(entry, labels)
         if "covariate" in labels:
-            return (labels["block"], labels.get("move", ""), labels["covariate"]) in self._effects
+            block = labels.get("block", "transition")
+            return (block, labels.get("move", ""), labels["covariate"]) in self._effects
         if "assigned" in labels:
             assigned = self.states.argmax(axis=2) == self._at(labels, "assigned")
             who = (assigned & self._present)[:, self._at(labels, "wave")]
             return self._count(np.c_[who]) < self.fewest
-        if labels.keys() & {"state", "to_state", "path"}:
+        if labels.keys() & {"state", "to_state", "path", "time"}:
             return self._withholds_chain(labels)
         if "mplus" in labels:
             # The other waves' entropy would give a small one's away, and its two definitions
             # differ by those who are not in the study.
             panel = self.model.panel
-            people = panel.respondents @ np.hstack([self._present, ~panel.in_study])
+            people = panel.respondents @ np.hstack([_once(panel, own) for own in (self._present, ~panel.in_study)])
             return (self._has_small(people) and labels["wave"] != "all") or self.withholds({})
         return self._count(self._present) < self.fewest
 
@@ -158,9 +163,10 @@ class SmallCells:
 
         Its gain in likelihood would then tell how usual their answers are.
         """
-        by_wave = np.tensordot(self.model.panel.frequency, self._given, 1)
-        moved = self._present[:, :-1] & self._present[:, 1:]
-        parts = by_wave, self._members @ self._given.any(axis=1), self._members @ moved
+        given = _once(panel := self.model.panel, self._given)
+        moved = self._present[:, :-1] & self._present[:, 1:] if panel.waves else _once(panel, self._moved)
+        by_wave = np.tensordot(panel.frequency, given, 1)
+        parts = by_wave, self._members @ given.any(axis=1), self._members @ moved
         return self.hides_likelihood or bool(self._effects) or any(map(self._has_small, parts))
 
     @property
@@ -184,6 +190,8 @@ class SmallCells:
             table = table.drop(columns=["respondents", "p_adjusted"])
             paired = table.index.get_level_values("check") != "margins"
             table.loc[paired] = table.loc[paired].round(2)
+        if "at_risk" in table:  # whose changes would tell when a few people left
+            table = table.assign(observed=table["observed"].round(2).mask(table["at_risk"] < self.fewest)).drop(columns="at_risk")
         table = withhold(table, withheld, self.fewest)
         if TELLING & set(table.index.names):
             return table[~withheld].drop(columns=WITHHELD, errors="ignore")
@@ -244,7 +252,7 @@ class SmallCells:
     def answered(self) -> dict[str, int | None]:
         """How many people answered anything at each wave, or None if they are few."""
         panel = self.model.panel
-        counts = zip(panel.waves, panel.frequency @ self._present, strict=True)
+        counts = zip(panel.waves, panel.frequency @ _once(panel, self._present), strict=False)
         return {wave: None if self._has_small(people) else people for wave, people in counts}
 
     @cached_property
@@ -272,13 +280,14 @@ class SmallCells:
     @cached_property
     def _members(self) -> csr_array:
         """The people whom each row adds to each group, (group, row)."""
-        group, people = self.model.design.group, self.model.panel.frequency
+        panel = self.model.panel
+        group, people = _once(panel, self.model.design.group[:, None])[:, 0], panel.frequency
         shape = (max(len(self.model.coords["group"]), 1), len(group))
         return csr_array((people, (group, np.arange(len(group)))), shape)
 
     def _count(self, who: np.ndarray) -> int:
         """The people in `who` (row, wave), once each however many waves they are in."""
-        return int(self.model.panel.frequency @ who.any(axis=1))
+        return int(self.model.panel.frequency @ self.model.panel.over_time(np.logical_or, who))
 
     def _has_small(self, parts: np.ndarray) -> bool:
         """Whether some count is small. One that rounds to nobody has nothing to reveal."""
@@ -336,7 +345,7 @@ class SmallCells:
         who = both.all(axis=2) * (
             self.states[..., self._at(labels, "state")] if "state" in labels else 1
         )
-        people = self._members @ np.c_[who[:, self._at(labels, "wave")]].max(axis=1)
+        people = self._members @ self.model.panel.over_time(np.maximum, np.c_[who[:, self._at(labels, "wave")]])
         return bool(people[self._at(labels, "group")].sum() < self.fewest)
 
     def _item(self, at: int) -> _Disclosure:
@@ -346,14 +355,14 @@ class SmallCells:
 
         def people(weights: np.ndarray) -> np.ndarray:
             """Those who answered, by `weights` (row, wave, n): (by, n)."""
-            who = given[..., None] * weights
+            who = _once(panel, given[..., None] * weights)
             if by == "wave":
                 return np.tensordot(panel.frequency, who, 1)
             return (self._members if by else panel.frequency[None]) @ who.max(axis=1)
 
         parts, in_state = people(given[..., None])[:, 0], people(self.states)
         is_hidden = self._count(given) < self.fewest
-        has_small_part = self._has_small(parts) or self._has_small(panel.frequency @ given)
+        has_small_part = self._has_small(parts) or self._has_small(panel.frequency @ _once(panel, given))
         # An estimate at the covariates' means, set beside the margins, gives an effect away.
         has_small_part |= any(block == f"item {name}" for block, *_ in self._effects)
         if at >= len(panel.items):
@@ -375,12 +384,14 @@ class SmallCells:
 
         If all moves share their probabilities, any earlier answer will do for the first end.
         """
+        if isinstance(panel := self.model.panel, Visits):
+            return panel.spanned
         before = self._present if self._by_move else np.logical_or.accumulate(self._present, 1)
         return before[:, :-1] & self._present[:, 1:]
 
     @property
     def _by_move(self) -> bool:
-        return any(block.by_wave for block in self.model.blocks.chain[1:])
+        return self.model.transitions == "by_wave"
 
     @cached_property
     def _behind(self) -> dict[str, np.ndarray]:
@@ -394,13 +405,13 @@ class SmallCells:
     @cached_property
     def _chain(self) -> dict[str, np.ndarray]:
         """How many they are, (group, wave or move)."""
-        return {dim: self._members @ who for dim, who in self._behind.items()}
+        return {dim: self._members @ _once(self.model.panel, who) for dim, who in self._behind.items()}
 
     def _withholds_chain(self, labels: Mapping[Any, Any]) -> bool:
         if "to_state" in labels or "wave" in labels:
             dim = "move" if "to_state" in labels else "wave"
             people = self._chain[dim][:, self._at(labels, dim)]
-        elif labels.keys() & {"path", "quantity"}:  # these span the whole panel
+        elif labels.keys() & {"path", "quantity", "time"}:  # these span the whole panel
             people = np.hstack(list(self._chain.values()))
         else:
             people = self._chain["wave"][:, 0]
@@ -433,7 +444,7 @@ class SmallCells:
         """Each formula and move, who has effects of their own there, their waves and design."""
         model = self.model
         behind = dict(
-            zip(model.blocks.chain, (self._behind["wave"][:, :1], self._moved), strict=False)
+            zip(model.blocks.chain, ((self._behind["wave"] & model.panel.opening)[:, :1], self._moved), strict=False)
         )
         for formula in filter(model.formulas.get, model.formulas):
             use = use_of(model, formula)
@@ -454,7 +465,7 @@ class SmallCells:
         """
         if any(self._is_lopsided(np.where(who, own, np.nan), 0) for own in np.moveaxis(x, 2, 0)):
             return True
-        rows, x, people = who.nonzero()[0], x[who], self.model.panel.frequency
+        rows, x, people = self.model.panel.owner[who.nonzero()[0]], x[who], self.model.panel.frequency
         values = np.array([len(np.unique(column)) for column in x.T])
         for most in {2, FEWEST, values.max()}:
             chosen = np.column_stack([np.ones(len(x)), x[:, values <= most]])
@@ -469,10 +480,10 @@ class SmallCells:
         """Whether few people are on one side of an effect: of a `level`, or if 0 of a number."""
         if level or not (known := ~np.isnan(values)).any():
             return min(self._count(values == code) for code in (0, level)) < self.fewest
-        distinct, which = np.unique(values[known], return_inverse=True)
-        people = np.bincount(which, self.model.panel.frequency[known.nonzero()[0]])
-        unusual = known & (values != distinct[people.argmax()])
-        is_dominated = self.fewest > 1 and _dominated(values, self.model.panel.frequency)[-1]
+        seen, which = np.unique(values[known], return_inverse=True)
+        people = np.bincount(which, self.model.panel.frequency[self.model.panel.owner[known.nonzero()[0]]])
+        unusual = known & (values != seen[people.argmax()])
+        is_dominated = self.fewest > 1 and _dominated(values, self.model.panel)[-1]
         return self._count(unusual) < self.fewest or is_dominated
 
     @cached_property

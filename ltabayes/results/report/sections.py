@@ -20,6 +20,7 @@ from ltabayes.results.tables.entropy import DEFINITIONS, average_probabilities, 
 from ltabayes.results.tables.margins import initial_states, transitions
 from ltabayes.results.tables.parameters import estimates, measurement_tables, profiles
 from ltabayes.results.tables.paths import common_paths
+from ltabayes.results.tables.rates import Time, hazard_ratios, rates, survival
 from ltabayes.results.tables.sharing import WITHHELD, withhold
 from ltabayes.results.tables.trends import durations, prevalence
 from ltabayes.spec.blocks.base import moments
@@ -46,10 +47,13 @@ class Section:
     """What the matrices' abbreviations mean."""
 
 
-def sections(fit: Fit) -> dict[str, Section]:
-    """The main tables that a fit's model calls for, under the names of their files."""
+def sections(fit: Fit, time: Time = None) -> dict[str, Section]:
+    """The main tables that a fit's model calls for, under the names of their files.
+
+    With visit times, the transitions are over `time`.
+    """
     model = described(fit)
-    first = model.blocks.initial.pi
+    first, when = model.blocks.initial.pi, "wave" if model.panel.waves else "time"
     hidden = {(item.name, item.levels[0]) for item in model.panel.items if len(item.levels) == 2}
     symbols = ", ".join(block.main.name for block in model.blocks.emissions)
 
@@ -65,7 +69,7 @@ def sections(fit: Fit) -> dict[str, Section]:
         return f"from {state_label(row.from_state)}", f"to {state_label(row.to_state)}"
 
     def share(row: Any) -> Place:
-        return f"wave {row.wave}", state_label(row.state)
+        return part_label(when, getattr(row, when)), state_label(row.state) if hasattr(row, "state") else "share"
 
     found = {
         "profiles": _section(f"Answers ({symbols})", profiles(fit), answer, "wave", "group"),
@@ -78,16 +82,30 @@ def sections(fit: Fit) -> dict[str, Section]:
             "Items", table, place, "wave", "group", shares=False
         )
     found["initial_states"] = _section("Initial states (pi)", initial_states(fit), start)
-    if moves := model.blocks.transition:
-        table = transitions(fit)
-        found["transitions"] = _section("Transitions (tau)", table, move, *moves.tau.dims[:-2])
+    with suppress(NoMeaning):
+        found["rates"] = _section("Rates", rates(fit), move, "group", shares=False)
+    if not (table := transitions(fit, time=time)).empty:
+        title = "Transitions" + " (tau)" * bool(model.panel.waves)
+        found["transitions"] = _section(title, table, move, *map(str, table.index.names[:-2]))
         found["prevalence"] = _section("Prevalence", prevalence(fit), share, "group")
-    if not (ratios := odds_ratios(fit)).empty:
-        found["effects"] = _section("Effects" + _medians(fit), ratios, partial(contrast_of, model))
+    with suppress(NoMeaning):
+        found["survival"] = _with_observed(_section("Survival", survival(fit), share, "group"))
+    for key, function in {"effects": odds_ratios, "hazard_ratios": hazard_ratios}.items():
+        with suppress(NoMeaning):
+            if not (ratios := function(fit)).empty:
+                found[key] = _section("Effects" + _medians(fit), ratios, partial(contrast_of, model))
     for mixture in model.blocks.mixtures:
         key, title, *headers = mixture.table
         found[key] = _section(title, estimates(fit, *mixture.variables), partial(_own, *headers))
     return found
+
+
+def _with_observed(section: Section) -> Section:
+    """With a column of what was observed, beside the only estimate in each row."""
+    rows = (row for matrix in section.matrices.values() for row in matrix.values())
+    for row, value in zip(rows, section.table["observed"], strict=True):
+        row["observed"] = "-" if math.isnan(value) else f"{value:.2f}"
+    return section
 
 
 def _medians(fit: Fit) -> str:
@@ -107,9 +125,10 @@ def _entry(dims: list[Any], row: Any) -> Place:
 def further_sections(fit: Fit) -> dict[str, Section]:
     """The tables that only a report has room for."""
     model, found = described(fit), {}
+    unit, waves = "waves" if model.panel.waves else "time", len(model.panel.waves)
 
     def duration(row: Any) -> Place:
-        headers = {"total": "waves in all", "spell": "waves in a spell"}
+        headers = {"total": f"{unit} in all", "spell": f"{unit} in a spell"}
         return state_label(row.state), headers[row.quantity] + _medians(fit)
 
     def assigned(row: Any) -> Place:
@@ -120,10 +139,10 @@ def further_sections(fit: Fit) -> dict[str, Section]:
         found["classification"] = _section(
             "Classification", average_probabilities(fit), assigned, "wave"
         )
-    if model.states > 1 and model.panel.n_waves > 1:
+    if model.states > 1 and waves != 1:
         with suppress(NoMeaning):
             found["durations"] = _section("Durations", durations(fit), duration, "group")
-    if model.states > 1 and 1 < model.panel.n_waves <= LONGEST_PATH:
+    if model.states > 1 and 1 < waves <= LONGEST_PATH:
         found["paths"] = _section("Paths", common_paths(fit), lambda row: (row.path, "share"))
     return found
 
@@ -132,7 +151,7 @@ def _entropy(table: pd.DataFrame) -> Section:
     """By both definitions, at each wave and over all."""
     columns = [name for name in table if name in ENTROPIES]
     matrix = {
-        "all waves" if at == len(table) else f"wave {wave}": {
+        ("all waves" if at > 1 else "all visits") if at == len(table) else f"wave {wave}": {
             ENTROPIES[name]: WITHHELD
             if row.get(WITHHELD)
             else f"{row[name]:.3f}".replace("nan", "-")
@@ -149,11 +168,12 @@ def _entropy(table: pd.DataFrame) -> Section:
 
 def answers_section(rule: SmallCells, warning: str) -> Section:
     """What people answered at each wave: shares of a categorical item, moments of a numeric one."""
-    panel, weights, rows = rule.model.panel, rule.weights, []
+    panel, rows = rule.model.panel, []
+    weights, waves = rule.weights[panel.owner], panel.waves or ["all"]
     matrix: Matrix = {}
     numbers, answered = np.dstack([panel.answers, panel.numbers]), panel.given
     levels = {item.name: item.levels for item in panel.items}
-    for (at, item), (when, wave) in product(enumerate(panel.item_names), enumerate(panel.waves)):
+    for (at, item), (when, wave) in product(enumerate(panel.item_names), enumerate(waves)):
         given = answered[:, when, at]
         if item in rule.hidden_items or not given.any():
             continue
@@ -169,19 +189,18 @@ def answers_section(rule: SmallCells, warning: str) -> Section:
                 )
             found += [(f"share {c:g}", people @ (values == c) / people.sum()) for c in codes]
         is_withheld = rule.withholds(
-            {"check": "margins", "item": item, "respondents": panel.frequency[given].sum()}
+            {"check": "margins", "item": item, "respondents": panel.frequency[np.unique(panel.owner[given])].sum()}
         )
         for level, value in found:
             rows.append((item, level, wave, value, is_withheld))
             text = WITHHELD if is_withheld else f"{value:.2f}" if item in levels else rounded(value)
-            matrix.setdefault(f"{panel.label(item)}: {level}", {})[f"wave {wave}"] = text
-    matrix["people with answers"] = {
-        f"wave {wave}": WITHHELD if n is None else f"{n:,}" for wave, n in rule.answered().items()
-    }
+            matrix.setdefault(f"{panel.label(item)}: {level}", {})[f"wave {wave}" if panel.waves else "all visits"] = text
+    for wave, n in rule.answered().items():
+        matrix.setdefault("people with answers", {})[f"wave {wave}"] = WITHHELD if n is None else f"{n:,}"
     table = pd.DataFrame(rows, columns=["item", "level", "wave", "observed", WITHHELD])
     table = table.set_index(["item", "level", "wave"])
-    weighted = ", weighted" * (not np.array_equal(weights, panel.frequency))
-    table.attrs = {"description": f"The answers given at each wave{weighted}.", "warning": warning}
+    weighted = ", weighted" * (not np.array_equal(rule.weights, panel.frequency))
+    table.attrs = {"description": f"The answers given at {'each wave' if panel.waves else 'all visits'}{weighted}.", "warning": warning}
     table.attrs["notes"] = ("Shares are of those who answered the item.",) * bool(levels)
     return Section("Observed", withhold(table, table.pop(WITHHELD), rule.fewest), {"": matrix})
 

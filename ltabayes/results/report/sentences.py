@@ -1,8 +1,10 @@
 """A fit in plain sentences: who stays and who moves, and a methods paragraph."""
 
 import platform
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -10,8 +12,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ltabayes.comparisons.convergence import ConvergenceWarning
 from ltabayes.comparisons.diagnostics import diagnose
 from ltabayes.comparisons.inference_data import values_of
+from ltabayes.data.describe import length_of
 from ltabayes.data.panel import SILENT, Panel
 from ltabayes.data.values import counted, listing
 from ltabayes.optimize.maximum import ENGINE, ERRORS, MaximumLikelihood
@@ -20,13 +24,17 @@ from ltabayes.results.tables.common import (
     REAL,
     SHARE,
     Fit,
+    NoMeaning,
     described,
     intervals,
     is_lasting,
     tree_of,
     unpack,
 )
-from ltabayes.results.tables.population import affordable, occupancy, whole_sample
+from ltabayes.results.tables.population import affordable, occupancy, population_of
+from ltabayes.results.tables.rates import survival
+from ltabayes.results.tables.sharing import shown
+from ltabayes.results.tables.trends import durations
 from ltabayes.spec.describe import phrases, states_of
 from ltabayes.spec.model import LTA
 
@@ -89,7 +97,9 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
     model, values = unpack(fit)
     if model.states == 1:
         return ["With one state, the model lets nobody move."]
-    names, sample = [_called(state) for state in model.coords["state"]], whole_sample(model)
+    if not model.panel.waves:
+        return _over_time(fit, model)
+    names, sample = [_called(state) for state in model.coords["state"]], population_of(model)
     groups = [{"group": group} for group in model.coords["group"]] or [{}]
     values = affordable(values, len(sample.people) * model.panel.n_waves * model.states**2)
     shares, flows = occupancy(model, values, sample, len(groups))
@@ -131,6 +141,25 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
     if rule and not (at_wave.all() and on_move.all()):
         few = f"fewer than {rule.fewest} people"
         sentences.append(f"These findings leave out groups, waves and moves with {few}.")
+    return sentences
+
+
+def _over_time(fit: Fit, model: LTA) -> list[str]:
+    """With visit times: how long stays last, and who is left. The tables obey any rule."""
+    sentences, unit = [], " days" * bool(getattr(model.panel, "dated", False))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        table = shown(durations(fit, by_group=False)).reset_index()
+        for row in table[table["quantity"] == "spell"].itertuples():
+            time, lower, upper = (f"{float(f'{n:.3g}'):,g}" for n in (row.median, row.lower, row.upper))
+            sentences.append(f"A stay in {_called(row.state)} lasts {time}{unit} on average ({lower} to {upper}).")
+        with suppress(NoMeaning):
+            left = shown(survival(fit, by_group=False))
+            for time, row in left.iloc[len(left) // 2 :][:1].iterrows():
+                mean, lower, upper = (_percent(1 - row[end]) for end in ("mean", "upper", "lower"))
+                sentences.append(
+                    f"By the time {time:g} after their first visit, {mean} of people ({lower} to "
+                    f"{upper}) have entered a state that nobody leaves."
+                )
     return sentences
 
 
@@ -218,15 +247,16 @@ def methods(
     """A paragraph for a paper's methods section, with the seeds and the versions."""
     model = described(first := next(iter(fits.values())))
     panel, is_bayesian = model.panel, not isinstance(first, MaximumLikelihood)
-    kind = "Bayesian " * is_bayesian + f"latent {'transition' if panel.n_waves > 1 else 'class'}"
+    kind = "Bayesian " * is_bayesian + f"latent {'transition' if len(panel.waves) != 1 else 'class'}"
     sentences = [
         f"We fitted a {kind} model with {states_of(model)} to "
         f"{counted(len(panel.item_names), 'item')} answered by "
         f"{counted(panel.respondents.sum(), 'person', 'people')} at "
-        f"{counted(panel.n_waves, 'wave')} "
+        f"{length_of(panel)} "
         f"({'; '.join(map(': '.join, phrases(model, model.blocks).items()))}).",
         *_left_out(panel),
         "Missing answers were taken to be missing at random.",
+        *["The times of the visits were taken to say nothing of the states."] * (not panel.waves),
     ]
     if isinstance(first, MaximumLikelihood):
         sentences.append(_maximising(first))

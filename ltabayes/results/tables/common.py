@@ -102,7 +102,8 @@ def state_label(state: object) -> str:
 
 def part_label(dim: str, label: object) -> str:
     """Such as "wave 2", "waves 1 to 2" or a group's name."""
-    return {"wave": "wave ", "move": "waves ", "component": "component "}.get(dim, "") + str(label)
+    words = {"wave": "wave ", "move": "waves ", "component": "component ", "time": "time "}
+    return words.get(dim, "") + (f"{label:g}" if dim == "time" else str(label))
 
 
 def index_along(model: LTA, dims: Iterable[str], own: Coords | None = None) -> pd.Index:
@@ -118,13 +119,25 @@ def index_along(model: LTA, dims: Iterable[str], own: Coords | None = None) -> p
 
 def is_lasting(model: LTA) -> bool:
     """Whether a state is the same one at every wave, so that people can stay in it."""
-    return all(block.lasting for block in model.blocks.chain[1:])
+    return not model.blocks.transition or model.blocks.transition.lasting
 
 
 def needs_lasting(model: LTA, what: str) -> None:
     """Refuse what follows a state from wave to wave, where no state lasts."""
     if not is_lasting(model):
         raise NoMeaning(f"{NOT_LASTING} That leaves no meaning to {what}.")
+
+
+def needs_waves(model: LTA, what: str, instead: str) -> None:
+    """Refuse what needs waves that people share, where they have their own times."""
+    if not model.panel.waves:
+        raise NoMeaning(f"{what} needs waves, and these people have their own times. {instead}")
+
+
+def needs_no_time(time: Any) -> None:
+    """Refuse a time where there are waves."""
+    if time is not None:
+        raise InputError("time is for a panel with visit times, and this one has waves.")
 
 
 def existing(model: LTA, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Differences between groups, values of a covariate or waves, each with its own interval."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,13 @@ from ltabayes.results.tables.common import (
     index_along,
     intervals,
     needs_lasting,
+    needs_no_time,
+    needs_waves,
     unpack,
 )
 from ltabayes.results.tables.effects import At, acting_on, checked_at, level_of, scenario_phrase
 from ltabayes.results.tables.margins import chain_draws
+from ltabayes.results.tables.rates import Time, moves_over_time, shares_over_time
 from ltabayes.results.tables.trends import prevalence_draws
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
@@ -37,6 +41,7 @@ def contrast(
     between: str | Mapping[str, Sequence[Any]],
     *,
     at: At = None,
+    time: Time = None,
     prob: float = 0.95,
 ) -> pd.DataFrame:
     """How prevalence or transitions differ between groups, values of a covariate, or waves.
@@ -51,6 +56,8 @@ def contrast(
         The first value is subtracted from each later one. A name alone takes all its levels.
     at : mapping, optional
         Values of other predictors to give everybody, as in `transitions`.
+    time : float or list, optional
+        With visit times, as in the table that it is of.
     prob : float
 
     Returns
@@ -73,7 +80,14 @@ def contrast(
     if dim == name and name in model.predictors:
         scenario[name] = wanted = wanted or model.panel.covariate(name).levels
         refuse({f"Give the values to compare, as in {{{name!r}: [0, 1]}}.": not wanted})
-    if of == "prevalence":
+    if model.panel.waves:
+        needs_no_time(time)
+    if not model.panel.waves:
+        over_time = (
+            partial(shares_over_time, by_group=True) if of == "prevalence" else moves_over_time
+        )
+        draws, axes = over_time(model, values, scenario, time)
+    elif of == "prevalence":
         draws, axes = prevalence_draws(model, values, scenario, by_group=True)
     else:
         draws, axes = chain_draws(model, values, scenario, model.blocks.chain[1])
@@ -118,6 +132,7 @@ def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:
     if name not in (known := [*model.predictors, "wave", *kinds * (of == "transitions")]):
         raise InputError(f"The model has no {name!r} to differ by. {nearest_hint(name, known)}")
     if name == "wave":
+        needs_waves(model, "A contrast by wave", "Compare groups or covariates at some time.")
         needs_lasting(model, "a difference between waves")
     acting = (
         "wave",
@@ -129,7 +144,7 @@ def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:
         constant = 'One matrix serves every move. To let them differ, use transitions="by_wave".'
         refuse(
             {
-                ONE_WAVE: not moves,
+                ONE_WAVE: len(model.panel.waves) == 1,
                 constant: name == "wave" and moves and not moves.by_wave,
             }
         )

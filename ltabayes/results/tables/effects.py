@@ -39,7 +39,7 @@ INTERACTIONS = (
 def effects_of(model: LTA) -> Variables:
     """The effects on the "initial" and the "transition" block, of those that have any."""
     chain = zip(CHAIN, model.blocks.chain, strict=False)
-    return {name: block.effects for name, block in chain if hasattr(block, "effects")}
+    return {name: block.effects for name, block in chain if getattr(block, "effects", None)}
 
 
 class Use(NamedTuple):
@@ -70,14 +70,19 @@ class Use(NamedTuple):
 
 def use_of(model: LTA, formula: str) -> Use:
     """It may be a formula that this model leaves empty."""
-    panel, design, wave = model.panel, model.design, np.arange(model.panel.n_waves)
+    panel, design, wave = model.panel, model.design, np.arange(model.panel.answers.shape[1])
     group, wave = np.broadcast_arrays(design.group[:, None], wave)
     if formula in CHAIN:
         later = CHAIN.index(formula)
         block, waves = model.blocks.chain[later], slice(1, None) if later else slice(1)
-        x = design.transition if later else design.initial[:, None]
-        slot = (wave[:, waves] - 1) * (later and block.by_wave)
-        counts, by_origin = wave <= panel.last_wave[:, None], model.transition_effects != "shared"
+        x, counts = design.initial[:, None], panel.followed & (panel.opening != later)
+        if later:
+            x = design.transition
+            waves, counts = (waves, counts) if panel.waves else (slice(None), panel.spanned)  # type: ignore[attr-defined]
+        slot, by_origin = (
+            (wave[:, waves] - 1) * getattr(block, "by_wave", 0),
+            model.transition_effects != "shared",
+        )
         return Use(
             block, waves, x, counts[:, waves], slot, group[:, waves], by_origin and later > 0
         )
@@ -132,13 +137,19 @@ def odds_ratios(
         index = index.droplevel("move")
     table = intervals(ratios, index, prob, fit, POSITIVE, median=True)
     table["reference"] = [labels[-1] for labels in found]
-    notes = model.remarks("effects") if "transition" in effects_of(model) else []
-    if any(
-        formula and any(t.degree > 1 for t in formula) for formula, *_ in map(model.terms, CHAIN)
-    ):
-        notes.append(INTERACTIONS)
+    notes = effect_notes(model) if found else ["No covariate acts on the odds of a state."]
+    notes += ["hazard_ratios has the effects on the rates."] * (
+        "transition" in effects_of(model) and not model.panel.waves
+    )
     description = "Odds ratios per unit of each covariate, for a state against the reference."
-    return finish(table, fit, description, notes if found else ["No covariate acts on the states."])
+    return finish(table, fit, description, notes)
+
+
+def effect_notes(model: LTA) -> list[str]:
+    """For a table of the chain's effects."""
+    notes = model.remarks("effects") if "transition" in effects_of(model) else []
+    formulas = (model.terms(block).formula or () for block in CHAIN)
+    return notes + [INTERACTIONS] * any(term.degree > 1 for own in formulas for term in own)
 
 
 def _log_odds(
@@ -147,6 +158,8 @@ def _log_odds(
     """The labels of each row of `odds_ratios` with its reference last, and its draws."""
     states = model.coords["state"]
     for block, effects in effects_of(model).items():
+        if block == "transition" and not model.panel.waves:
+            continue
         beta, absent = (
             effects.expand(own, "move", "from_state", *effects.dims[-2:])
             for own in (values, {effects.name: effects.absent})
@@ -165,7 +178,9 @@ def _log_odds(
 def contrast_of(
     model: LTA, row: Any, arrow: str = "to", name: Callable[[Any], str] = str
 ) -> tuple[str, str]:
-    """What a row of `odds_ratios` sets against what, and its covariate."""
+    """What a row of odds or hazard ratios sets against what, and its covariate."""
+    if not hasattr(row, "reference"):
+        return f"{name(row.from_state)} {arrow} {name(row.to_state)}", row.covariate
     against = (
         "stay" if is_lasting(model) and row.reference == row.from_state else name(row.reference)
     )

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from ltabayes.exact.decoding import decoders
 from ltabayes.optimize.delta import Steps
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.tables.common import (
@@ -19,6 +18,7 @@ from ltabayes.results.tables.common import (
     plausible,
     unpack,
 )
+from ltabayes.results.tables.decoded import distinct, pieces
 from ltabayes.results.tables.path_entropy import MOST_LISTED, path_entropy
 from ltabayes.results.tables.people import decoding_draws
 from ltabayes.spec.model import LTA
@@ -37,6 +37,7 @@ def entropy(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
 
     It is 1 - H / log(states), where H is the mean entropy of a person's state probabilities: 1 if
     everybody's state is certain, and 0 if the answers say nothing. It is NaN for one state.
+    With visit times there is only the last row, over all visits.
 
     Returns
     -------
@@ -62,18 +63,21 @@ def entropy(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
 def entropy_draws(model: LTA, values: Values) -> dict[str, np.ndarray]:
     """Relative entropy by each definition, (draw, each wave and then all)."""
     values, present = decoding_draws(model, values), _present(model)
-    weights = np.stack(np.broadcast_arrays(present.max(axis=1, keepdims=True), present))
+    panel = distinct(model).panel
+    everybody = panel.over_time(np.maximum, present)[panel.owner, None]
+    weights = np.stack(np.broadcast_arrays(everybody, present))
     draws, people = n_draws(values), weights.sum(axis=1)
     total = np.zeros((draws, *people.shape))
-    for where, decoder in decoders(model, model.histories.rows):
-        uncertainty = (entr(some.sum(axis=3)).sum(axis=3) for some in decoder.states(values))
-        total += np.vstack([np.einsum("jhw,dhw->djw", weights[:, where], u) for u in uncertainty])
+    for piece, decoder in pieces(distinct(model)):
+        doubt = (piece(entr(some.sum(axis=3)).sum(axis=3), True) for some in decoder.states(values))
+        total += np.vstack([np.einsum("jhw,dhw->djw", weights[:, piece.entries], u) for u in doubt])
     most = people * np.log(model.exists.sum(axis=1))
     total, most = (np.append(a, a.sum(axis=-1, keepdims=True), -1) for a in (total, most))
     if not isinstance(values, Steps):
         values = take_draws(values, evenly(min(PATH_DRAWS, draws), draws))
     total[:, 0, -1] = np.resize(path_entropy(model, values), draws)
     relative = 1 - total / np.where(most > 0, most, np.nan)
+    relative = relative if panel.waves else relative[..., -1:]
     return dict(zip(DEFINITIONS, relative.swapaxes(0, 1), strict=True))
 
 
@@ -91,11 +95,14 @@ def average_probabilities(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     slots = 1 if is_lasting(model) else model.panel.n_waves
     total, assigned = np.zeros((n_draws(values), slots, states, states)), np.zeros((slots, states))
     present = _present(model)
-    for where, decoder in decoders(model, model.histories.rows):
-        likeliest = np.eye(states)[decoder.average(plausible(values)).sum(axis=2).argmax(axis=2)]
-        members = (likeliest * present[where, :, None]).reshape(-1, slots, states)
+    for piece, decoder in pieces(distinct(model)):
+        likeliest = np.eye(states)[piece(decoder.average(plausible(values)).sum(axis=2)).argmax(2)]
+        members = (likeliest * present[piece.entries, :, None]).reshape(-1, slots, states)
         assigned += members.sum(axis=0)
-        some = (own.sum(axis=3).reshape(len(own), *members.shape) for own in decoder.states(values))
+        some = (
+            piece(own.sum(axis=3), True).reshape(len(own), *members.shape)
+            for own in decoder.states(values)
+        )
         total += np.vstack([members.transpose(1, 2, 0) @ own.swapaxes(1, 2) for own in some])
     dims = ["wave"] * (slots > 1) + ["assigned", "state"]
     index = index_along(model, dims, {"assigned": model.coords["state"]})
@@ -108,4 +115,5 @@ def average_probabilities(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
 
 def _present(model: LTA) -> np.ndarray:
     """The people with each history who are in the study, (history, wave)."""
-    return model.panel.in_study[model.histories.rows] * model.histories.weight[:, None]
+    panel = distinct(model).panel
+    return panel.in_study * model.histories.weight[panel.owner, None]

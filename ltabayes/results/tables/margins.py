@@ -14,6 +14,7 @@ from ltabayes.results.tables.common import (
     index_along,
     intervals,
     n_draws,
+    needs_no_time,
     unpack,
 )
 from ltabayes.results.tables.effects import At, scenario_phrase, scenarios
@@ -23,8 +24,10 @@ from ltabayes.results.tables.population import (
     affordable,
     empty_state_notes,
     population,
+    population_of,
     sample_mean,
 )
+from ltabayes.results.tables.rates import Time, timed_transitions
 from ltabayes.spec.blocks.chain import Design, Initial, Transition
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Coords, Values
@@ -39,10 +42,14 @@ def initial_states(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFra
     draws, axes = chain_draws(model, values, at, model.blocks.initial)
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     where = scenario_phrase(model, [model.blocks.initial], at)
-    return finish(table, fit, f"The probability of each state at the first wave{where}.")
+    return finish(
+        table,
+        fit,
+        f"The probability of each state at the first {'wave' if model.panel.waves else 'visit'}{where}.",
+    )
 
 
-def transitions(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
+def transitions(fit: Fit, at: At = None, *, time: Time = None, prob: float = 0.95) -> pd.DataFrame:
     """The probability of each next state, given the present one.
 
     If some people follow another matrix, the description says whose this is. `flows` counts all.
@@ -54,12 +61,14 @@ def transitions(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
         Values of predictors to give everybody, in the user's own units or levels. A list of values
         adds a level to the index. Other predictors stay as they are, and the probabilities are
         averaged over everybody's moves up to their last answer.
+    time : float or list, optional
+        With visit times, how long people have to move; by default about the mean gap.
     prob : float
         The probability between `lower` and `upper`.
 
     Returns
     -------
-    DataFrame indexed by ([component], [group], [move], from_state, to_state)
+    DataFrame indexed by ([component], [group], [move or time], from_state, to_state)
         It is empty for a panel of one wave.
 
     Examples
@@ -67,6 +76,9 @@ def transitions(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
     >>> transitions(fit, at={"age": [50, 70], "sex": "female"})["mean"].unstack()
     """
     model, values = unpack(fit)
+    if not model.panel.waves:
+        return timed_transitions(fit, model, values, at, time, prob)
+    needs_no_time(time)
     description = "The probability of each next state, given the present one"
     if not (block := model.blocks.transition):
         index = index_along(model, ["from_state", "to_state"])[:0]
@@ -106,7 +118,7 @@ def _samples(
     """A block's probabilities, and whom they are averaged over: for each move, if moves differ."""
     if isinstance(block, Initial):
         first = replace(design, transition=design.transition[..., :0])
-        people = population(first, model.panel.represented)
+        people = population_of(model, first)
         return [(lambda values, design: [block.probabilities(values, design)], people)]
 
     def matrices(move: int, values: Values, design: Design) -> list[np.ndarray]:

@@ -23,10 +23,13 @@ def path_entropy(model: LTA, draws: Values) -> np.ndarray:
     As in `sample_mean`, all of a large sample count at the mean draw, and an evenly spaced few give
     each draw's departure from that.
     """
-    if model.n_components > 1 and model.states**model.panel.n_waves > MOST_LISTED:
+    if (
+        model.n_components > 1
+        and model.states ** min(int(model.panel.lengths.max()), 64) > MOST_LISTED
+    ):
         return np.full(n_draws(draws), np.nan)
     rows = model.histories.rows
-    people = model.histories.weight * (model.panel.last_wave[rows] >= 0)
+    people = model.histories.weight * (model.panel.respondents[rows] > 0)
     if len(rows) <= MOST_DISTINCT:
         return _total(model, draws, rows, people)
     share, centre = (

@@ -10,9 +10,10 @@ from ltabayes.results.tables.common import (
     Fit,
     finish,
     intervals,
+    needs_waves,
     unpack,
 )
-from ltabayes.results.tables.population import Population, affordable, sample_mean, whole_sample
+from ltabayes.results.tables.population import Population, affordable, population_of, sample_mean
 from ltabayes.spec.arguments import whole_number
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
@@ -33,7 +34,8 @@ def common_paths(fit: Fit, top: int = 10, *, prob: float = 0.95) -> pd.DataFrame
         common ones.
     """
     model, values = unpack(fit)
-    top, sample = whole_number("top", top, most=BEAM // 2), whole_sample(model)
+    needs_waves(model, "A table of paths", "classify has each person's own.")
+    top, sample = whole_number("top", top, most=BEAM // 2), population_of(model)
     # The search is rough about draws and people, so it proposes more paths than are wanted.
     paths = _candidates(model, mean_draw(values), sample.sketch())[: 2 * top + 5]
     steps, size = partial(_followed, model, paths), model.states**2 + len(paths)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
-from ltabayes.exact.decoding import decoders
 from ltabayes.gibbs.ffbs import backward_sampling
 from ltabayes.results.tables.common import (
     Fit,
@@ -17,6 +16,7 @@ from ltabayes.results.tables.common import (
     plausible,
     unpack,
 )
+from ltabayes.results.tables.decoded import distinct, pieces
 from ltabayes.results.tables.population import FEW, affordable
 from ltabayes.spec.arguments import whole_number
 from ltabayes.spec.model import LTA
@@ -36,7 +36,7 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
 
     Returns
     -------
-    DataFrame indexed by (id, wave)
+    DataFrame indexed by (id, wave), or with visit times by (id, time)
         ``p_1``, ``p_2``, ...: each state's probability, averaged over any posterior.
         `state`: the likeliest state at that wave. `path`: the state on the likeliest whole path,
         at the estimates; unlike `state`, it never makes a forbidden move. `forecast`: the
@@ -48,31 +48,39 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
     values = plausible(values)
     model = own if panel is None else own.with_panel(panel).near(values)
     typical, values = mean_draw(values), decoding_draws(model, decoding_draws(own, values))
-    shape = (len(model.histories), model.panel.n_waves)
+    kinds, mixtures = np.empty((len(model.histories), model.n_components)), model.blocks.mixtures
+    shape = (some := distinct(model)).panel.answers.shape[:2]
     probabilities, paths = np.empty((*shape, model.states)), np.empty(shape, dtype=np.int8)
-    mixtures = model.blocks.mixtures
-    kinds = np.empty((shape[0], model.n_components))
-    for where, decoder in decoders(model, model.histories.rows):
+    for piece, decoder in pieces(some):
         joint = decoder.average(values)
-        probabilities[where], kinds[where] = joint.sum(axis=2), joint[:, 0].sum(axis=2)
-        paths[where] = decoder.likeliest_paths(typical)
+        probabilities[piece.entries], kinds[piece.rows] = (
+            piece(joint.sum(axis=2)),
+            joint[:, 0].sum(axis=2),
+        )
+        paths[piece.entries] = piece(decoder.likeliest_paths(typical))
 
-    history, rows = model.histories.of_row, np.arange(len(model.panel.ids))
+    history, lengths = model.histories.of_row, model.panel.lengths
+    entries = some.panel.entries(history)
     columns: dict[str, Any] = {
-        f"p_{label}": probabilities[history, :, state].ravel()
+        f"p_{label}": probabilities[entries, :, state].ravel()
         for state, label in enumerate(model.coords["state"])
     }
-    columns["state"] = _labels(model, probabilities.argmax(axis=2)[history])
-    columns["path"] = _labels(model, paths[history])
-    columns["forecast"] = ~_answered_by(model).ravel()
-    columns["frequency"] = model.panel.frequency.repeat(shape[1])
-    by_mixture = kinds.reshape(shape[0], *(len(mixture.scores) for mixture in mixtures))
+    columns["state"] = _labels(model, probabilities.argmax(axis=2)[entries])
+    columns["path"] = _labels(model, paths[entries])
+    columns["forecast"] = ~model.panel.followed.ravel()
+    columns["frequency"] = model.panel.frequency.repeat(lengths)
+    by_mixture = kinds.reshape(len(kinds), *(len(mixture.scores) for mixture in mixtures))
     for axis, mixture in enumerate(mixtures, start=1):
         own_kinds = np.einsum(by_mixture, range(by_mixture.ndim), [0, axis])
-        columns |= {n: a[history].repeat(shape[1]) for n, a in mixture.by_person(own_kinds).items()}
-    table = pd.DataFrame(columns, index=_person_waves(model, rows), copy=False)
+        columns |= {n: a[history].repeat(lengths) for n, a in mixture.by_person(own_kinds).items()}
+    table = pd.DataFrame(columns, index=_person_waves(model.panel), copy=False)
     notes = () if panel is None else model.panel.notes
-    return finish(table, fit, "Each person's probability of each state at each wave.", notes)
+    return finish(
+        table,
+        fit,
+        f"Each person's probability of each state at each {table.index.names[-1]}.",
+        notes,
+    )
 
 
 def sample_paths(fit: Fit, draws: int = 20, *, seed: int | None = None) -> pd.DataFrame:
@@ -83,43 +91,39 @@ def sample_paths(fit: Fit, draws: int = 20, *, seed: int | None = None) -> pd.Da
 
     Returns
     -------
-    DataFrame indexed by (draw, id, [copy], wave)
+    DataFrame indexed by (draw, id, [copy], wave or time)
         `state`, and `forecast` for the waves after a person's last answer. A row of frequency 3
         is three people, who are told apart by `copy`.
     """
     model, values = unpack(fit)
     draws, panel = whole_number("draws", draws), model.panel
-    if (size := draws * panel.n_people * panel.n_waves) > MAX_PATH_ROWS:
+    if (size := draws * int(panel.frequency @ panel.lengths)) > MAX_PATH_ROWS:
         raise InputError(
             f"Draws x people x waves is {size:,}, and the limit is {MAX_PATH_ROWS:,}. "
             "Ask for fewer draws."
         )
     values = take_draws(values, evenly(draws, n_draws(plausible(values))))
-    rows, rng = panel.person_rows, np.random.default_rng(seed)
-    paths = np.empty((draws, len(rows), panel.n_waves), dtype=np.int8)
-    for where, decoder in decoders(model, rows):
+    each, rng = model.one_row_each(), np.random.default_rng(seed)
+    paths = np.empty((draws, *each.panel.answers.shape[:2]), dtype=np.int8)
+    for piece, decoder in pieces(each):
         drawn = decoder.states(values, backward_sampling(rng))
-        paths[:, where] = np.vstack([some.sum(axis=3).argmax(axis=3) for some in drawn])
+        found = np.vstack([some.sum(axis=3).argmax(axis=3) for some in drawn])
+        paths[:, piece.entries] = piece(found, draws=True)
 
-    once = _person_waves(model, rows)
+    once = _person_waves(each.panel)
     index = pd.MultiIndex(
         [range(draws), *once.levels],
         [np.arange(draws).repeat(len(once)), *(np.tile(codes, draws) for codes in once.codes)],
         names=["draw", *once.names],
     )
-    forecast = np.tile(~_answered_by(model)[rows].ravel(), draws)
+    forecast = np.tile(~each.panel.followed.ravel(), draws)
     table = pd.DataFrame({"state": _labels(model, paths), "forecast": forecast}, index=index)
     return finish(table, fit, "Draws of each person's path through the states.")
 
 
-def _answered_by(model: LTA) -> np.ndarray:
-    """Whether a wave comes no later than the person's last answer, (row, wave)."""
-    return np.arange(model.panel.n_waves) <= model.panel.last_wave[:, None]
-
-
 def decoding_draws(model: LTA, values: Values) -> Values:
     """The draws to average over: all of them, unless the panel is large."""
-    messages = len(model.histories) * model.panel.n_waves * model.states * model.n_components
+    messages = model.panel.lengths[model.histories.rows].sum() * model.states * model.n_components
     return affordable(values, messages, least=FEW)
 
 
@@ -129,14 +133,19 @@ def _labels(model: LTA, positions: np.ndarray) -> Any:
     return positions.ravel().astype(np.int64) + 1
 
 
-def _person_waves(model: LTA, rows: np.ndarray) -> pd.MultiIndex:
-    """The index (id, [copy], wave) of the given panel rows."""
-    waves = model.panel.n_waves
-    person, ids = pd.factorize(model.panel.ids[rows])
-    levels, codes = {"id": ids}, [person.repeat(waves)]
-    if len(ids) < len(rows):
+def _person_waves(panel: Any) -> pd.MultiIndex:
+    """The index (id, [copy], wave or time) of a panel's rows."""
+    person, ids = pd.factorize(panel.ids)
+    levels, codes = {"id": ids}, [person.repeat(panel.lengths)]
+    if len(ids) < len(person):
         copy = pd.Series(person).groupby(person).cumcount().to_numpy()
         levels["copy"] = np.arange(1, copy.max() + 2)
-        codes.append(copy.repeat(waves))
-    codes.append(np.tile(np.arange(waves), len(rows)))
-    return pd.MultiIndex([*levels.values(), model.coords["wave"]], codes, names=[*levels, "wave"])
+        codes.append(copy.repeat(panel.lengths))
+    if panel.waves:
+        when, levels["wave"] = np.tile(np.arange(panel.n_waves), len(person)), panel.waves
+    else:
+        times, when = np.unique(panel.time, return_inverse=True)
+        levels["time"] = (
+            pd.to_datetime((times * 86_400e3).round(), unit="ms") if panel.dated else times
+        )
+    return pd.MultiIndex(list(levels.values()), [*codes, when], names=list(levels))

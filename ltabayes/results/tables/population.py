@@ -9,6 +9,7 @@ import numpy as np
 from ltabayes.data.histories import distinct_histories
 from ltabayes.optimize import delta
 from ltabayes.results.tables.common import evenly, is_lasting, n_draws, plausible
+from ltabayes.results.tables.decoded import state_probabilities
 from ltabayes.results.tables.sharing import RULE
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
@@ -71,9 +72,10 @@ def population(design: Design, people: np.ndarray) -> Population:
     return Population(design.take(distinct.rows), distinct.weight)
 
 
-def whole_sample(model: LTA) -> Population:
-    """The model's own people."""
-    return population(model.design, model.panel.represented)
+def population_of(model: LTA, design: Design | None = None) -> Population:
+    """The model's own people, or those of another design, as they were when first seen."""
+    first = model.panel.owner.searchsorted(np.arange(len(model.panel.ids)))
+    return population((design or model.design).take(first), model.panel.represented)
 
 
 def affordable(values: Values, cost: int, least: int = LEAST_DRAWS) -> Values:
@@ -85,13 +87,19 @@ def affordable(values: Values, cost: int, least: int = LEAST_DRAWS) -> Values:
 
 
 def sample_mean(
-    steps: Steps, values: Values, sample: Population, groups: int, size: int
+    steps: Steps,
+    values: Values,
+    sample: Population,
+    groups: int,
+    size: int,
+    most: int = MOST_DISTINCT,
+    ceiling: float = 1,
 ) -> np.ndarray:
     """Each group's mean of some probabilities, (draw, group, step, entry).
 
-    A step takes about `size` numbers for each draw and pattern. A large sample is computed in full
-    at the posterior mean, and each draw's small departure from that on a sketch. The time then
-    stops growing with draws x people, and the error is a small part of the posterior sd.
+    A step takes about `size` numbers for each draw and pattern. Past the `most` patterns, all are
+    computed at the posterior mean, and each draw's small departure from that on a sketch. The time
+    then stops growing with draws x people, and the error is a small part of the posterior sd.
     """
 
     def total(values: Values, design: Design, shares: np.ndarray) -> np.ndarray:
@@ -104,10 +112,10 @@ def sample_mean(
         some = (take_draws(values, d) for d in _chunks(n_draws(values), size * len(parts[0][1])))
         return np.vstack([np.sum([total(own, *part) for part in parts], axis=0) for own in some])
 
-    if len(sample.people) <= MOST_DISTINCT:
+    if len(sample.people) <= most:
         return mean(values, sample)
-    centre, sketch = take_draws(mean_draw(values), None), sample.sketch(MOST_DISTINCT)
-    return (mean(centre, sample) + mean(values, sketch) - mean(centre, sketch)).clip(0, 1)
+    centre, sketch = take_draws(mean_draw(values), None), sample.sketch(most)
+    return (mean(centre, sample) + mean(values, sketch) - mean(centre, sketch)).clip(0, ceiling)
 
 
 def _chunks(count: int, size: int) -> list[np.ndarray]:
@@ -146,17 +154,26 @@ def occupancy(
 def state_shares(model: LTA, values: Values) -> np.ndarray:
     """Each state's share of all person-waves, from a few draws and people: (draw, state).
 
-    States that do not last are listed wave by wave, each with its share of that wave.
+    States that do not last are listed wave by wave, each with its share of that wave. With visit
+    times the shares are of the visits, at the mean draw.
     """
+    if not (panel := model.panel).waves:
+        few = model.take(evenly(min(len(panel.ids), MOST_DISTINCT), len(panel.ids)))
+        found = state_probabilities(few, take_draws(mean_draw(plausible(values)), None))
+        weights = few.panel.represented[few.panel.owner] * few.panel.followed[:, 0]
+        return np.asarray(np.average(found, axis=0, weights=weights))
     some = take_draws(plausible(values), slice(None, None, -(-n_draws(values) // FEW)))
-    shares = occupancy(model, some, whole_sample(model).sketch())[0][:, 0]
+    shares = occupancy(model, some, population_of(model).sketch())[0][:, 0]
     return shares.mean(axis=1) if is_lasting(model) else shares[:, model.exists]
 
 
 def empty_state_notes(model: LTA, values: Values) -> list[str]:
     """A note on the states that may well hold almost nobody, if there are any."""
     panel, labels = model.panel, list(map(str, model.coords["state"]))
-    person_waves, whole = panel.respondents.sum() * panel.n_waves, "all person-waves"
+    person_waves, whole = (
+        panel.respondents @ panel.lengths,
+        "all person-waves" if panel.waves else "all visits",
+    )
     if not is_lasting(model):
         labels = [f"{labels[s]} at wave {panel.waves[w]}" for w, s in np.argwhere(model.exists)]
         person_waves, whole = panel.respondents.sum(), "the wave"

@@ -12,6 +12,8 @@ from ltabayes.results.tables.common import (
     index_along,
     intervals,
     needs_lasting,
+    needs_no_time,
+    needs_waves,
     unpack,
 )
 from ltabayes.results.tables.effects import At, scenario_phrase, scenarios
@@ -19,10 +21,10 @@ from ltabayes.results.tables.population import (
     affordable,
     empty_state_notes,
     occupancy,
-    population,
-    whole_sample,
+    population_of,
 )
-from ltabayes.spec.arguments import whole_number
+from ltabayes.results.tables.rates import Time, timed_durations, timed_prevalence
+from ltabayes.spec.arguments import refuse, whole_number
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Coords, Values
@@ -31,14 +33,21 @@ MAX_HORIZON = 1_000
 
 
 def prevalence(
-    fit: Fit, at: At = None, *, by_group: bool = True, prob: float = 0.95
+    fit: Fit, at: At = None, *, time: Time = None, by_group: bool = True, prob: float = 0.95
 ) -> pd.DataFrame:
     """The share of people in each state, indexed by ([group], wave, state).
 
     These are the model's shares for people like the sample's, those who dropped out included.
     ``by_group=False`` pools the groups. `at` works as in `transitions`, and holds at every wave.
+
+    With visit times, `time` takes the place of the wave: some times since the first visit, by
+    default round ones. Unless `at` is given, `observed` has the shares that were seen, and
+    `at_risk` the people behind those.
     """
     model, values = unpack(fit)
+    if not model.panel.waves:
+        return timed_prevalence(fit, model, values, at, time, by_group, prob)
+    needs_no_time(time)
     draws, axes = prevalence_draws(model, values, at, by_group)
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     where = scenario_phrase(model, model.blocks.chain, at) if at else ""
@@ -62,6 +71,7 @@ def flows(fit: Fit, *, by_group: bool = False, prob: float = 0.95) -> pd.DataFra
     Each move's shares sum to 1, with all who stay on the diagonal. One wave gives an empty table.
     """
     model, values = unpack(fit)
+    needs_waves(model, "A table of flows", "Use transitions, with a time.")
     group, _, shares = _occupancy(model, values, by_group)
     table = intervals(
         shares, index_along(model, [*group, "move", "from_state", "to_state"]), prob, fit
@@ -79,6 +89,7 @@ def forecast(
     taken to last, as the notes say where that is an assumption.
     """
     model, values = unpack(fit)
+    needs_waves(model, "A forecast", "Use prevalence, with a later time.")
     waves = whole_number("waves", waves, most=MAX_HORIZON)
     if model.panel.n_waves == 1:
         raise InputError("A forecast needs moves to learn from, and the panel has only one wave.")
@@ -90,15 +101,25 @@ def forecast(
     return finish(intervals(shares[:, :, -waves:], index, prob, fit), fit, description, notes)
 
 
-def durations(fit: Fit, *, by_group: bool = True, prob: float = 0.95) -> pd.DataFrame:
+def durations(
+    fit: Fit, at: At = None, *, time: Time = None, by_group: bool = True, prob: float = 0.95
+) -> pd.DataFrame:
     """The expected time in each state, in waves, indexed by ([group], quantity, state).
 
     "total" is how many of the panel's waves a person spends in the state, over everybody.
     "spell" is how long an unbroken stay lasts, 1 / (1 - P(stay)), which can outlast the panel.
     P(stay) is pooled over all the moves out of the state. A spell is that of someone who follows
     `tau`, and in an absorbing state it is infinite. Its posterior is skewed: report the `median`.
+
+    With visit times both are in the panel's unit, and a spell is the mean sojourn. Totals run from
+    the first visit to `time`: by default until everybody is in an absorbing state, if that happens,
+    and otherwise to the end of `prevalence`. An endless stay has no row. `at` is for such panels.
     """
     model, values = unpack(fit)
+    if not model.panel.waves:
+        return timed_durations(fit, model, values, at, time, by_group, prob)
+    needs_no_time(time)
+    refuse({"durations takes at only with visit times. Use transitions with at.": at})
     needs_lasting(model, "the time spent in one")
     group, shares, moves = _occupancy(model, values, by_group)
     quantities = {"total": shares.sum(axis=2)}
@@ -127,9 +148,9 @@ def _occupancy(
 
     Another `design` gets the same draws, so that differences are taken draw by draw.
     """
-    group, sample = ["group"] if model.group and by_group else [], whole_sample(model)
+    group, sample = ["group"] if model.group and by_group else [], population_of(model)
     cost = len(sample.people) * (model.panel.n_waves + beyond) * model.states**2
     if design and design is not model.design:
-        sample = population(design, model.panel.represented)
+        sample = population_of(model, design)
     groups = len(model.coords["group"]) if group else 1
     return group, *occupancy(model, affordable(values, cost), sample, groups, beyond)
