@@ -10,11 +10,10 @@ import numpy as np
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.panel import Covariate, Panel
 from ltabayes.data.values import counted
-from ltabayes.results.tables.common import ONE_WAVE
-from ltabayes.results.tables.effects import level_of
+from ltabayes.results.tables.common import ONE_WAVE, needs_waves
+from ltabayes.results.tables.effects import acting_on, level_of
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
-from ltabayes.spec.options import CHAIN
 
 METHODS = {
     "bch": "BCH weights",
@@ -97,6 +96,7 @@ def pose(
     first_step: str = "uncertain",
 ) -> Question:
     """From the arguments of `distal`, for a fit of this model."""
+    needs_waves(model, "A distal outcome", "Model it as an item, or as a state.")
     one_of("method", method, list(METHODS))
     one_of("first_step", first_step, ["uncertain", "known"])
     is_bch = method != "two_step"
@@ -139,9 +139,7 @@ def pose(
     z = (z - shares @ z) / np.sqrt(shares @ (z - shares @ z) ** 2)
     levels = tuple(variable.levels[code] for code in codes)
     direct = [str(model.group)] * (model.measurement == "by_group")
-    direct += [
-        n for block in model.formulas if block not in CHAIN for n in model.terms(block).names
-    ]
+    direct += acting_on(model, model.blocks.emissions)
     direct = [own for own in dict.fromkeys(direct) if own not in adjust]
     remarks = {
         "The intervals take the states' model to be known.": first_step == "known",
@@ -183,8 +181,8 @@ def _outcome(panel: Panel, name: str) -> Covariate:
 
 def _measured(panel: Panel, outcome: Covariate, wave: Any) -> tuple[np.ndarray, str]:
     """An outcome's values (row,) and name. One that changes is never carried to another wave."""
-    if wave is None and not outcome.changes.any():
-        return outcome.own, outcome.name
+    if wave is None and not panel.changes(outcome):
+        return panel.ends(outcome)[1], outcome.name
     last = np.flatnonzero(~np.isnan(outcome.values).all(axis=0)).max(initial=0)
     at = last if wave is None else level_of("outcome_wave", wave, panel.waves)
     return outcome.values[:, at], f"{outcome.name} at wave {panel.waves[at]}"
@@ -202,7 +200,11 @@ def _covariate(
             f"{nearest_hint(name, known) if known else ''}".strip()
         )
     found = known[name]
-    return name, found.values[:, wave] if found.changes.any() else found.own, found.levels
+    return (
+        name,
+        found.values[:, wave] if panel.changes(found) else panel.ends(found)[1],
+        found.levels,
+    )
 
 
 def _columns(values: np.ndarray, levels: tuple[str, ...]) -> tuple[np.ndarray, Sequence[int]]:
