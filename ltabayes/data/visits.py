@@ -1,5 +1,6 @@
 """A panel whose people are seen at their own times."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
@@ -126,6 +127,13 @@ class Visits(Panel):
             lambda array: self.spread(array, MISSING if array.dtype.kind == "i" else np.nan),
             waves=tuple(map(str, range(1, self.visits.max() + 1))),
         )
+
+    def by_visit(self, function: Callable[[Panel], np.ndarray]) -> np.ndarray:
+        """A function that gives (row, wave, ...) for visits side by side, as (visit, ...)."""
+        parts = [(rows, self.take(rows)) for rows in by_length(self.visits)]
+        found = [function(own.side_by_side())[own.owner, own.position] for _, own in parts]
+        order = np.concatenate([self.entries(rows) for rows, _ in parts])
+        return np.concatenate(found)[order.argsort()]
 
     def when(self, visit: int) -> str:
         """A visit's time, as its owner would write it."""

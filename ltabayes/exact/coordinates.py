@@ -3,7 +3,8 @@
 In a simplex, take each probability's ratio r to the one that is usually largest. Then
 log(1 + r) = scale · softplus(z), where `scale` is about the posterior sd of the left side. So z is
 nearly straight along the likelihood's ridges, and logarithmic where either probability nears 0.
-Any other positive entry is exp(z), and the rest are z itself.
+Any other positive entry, such as a rate, takes the same form in its ratio to its variable's unit.
+The rest are z itself.
 """
 
 from typing import NamedTuple
@@ -30,11 +31,12 @@ class Slots(NamedTuple):
     """Some entries of `theta`, arranged as in a `Layout` but with each simplex's largest first.
 
     Every slot but those has a coordinate. `position` (slot, lane) says which entry is in it, so
-    that each lane can have its own labelling of the states.
+    that each lane can have its own labelling of the states. `units` are those of the positive
+    entries that follow the simplexes.
     """
 
     edges: np.ndarray
-    n_positive: int
+    units: np.ndarray
     position: np.ndarray
 
 
@@ -59,16 +61,16 @@ class Coordinates:
         edges = np.append(starts, np.count_nonzero(chosen < layout.edges[-1]))
         position = np.repeat(chosen[:, None], LANES, axis=1).astype(np.uint32)
         self.chosen, self.size = chosen, len(chosen) - len(starts)
-        self.slots = slots = Slots(
-            edges, int(np.count_nonzero(chosen < layout.n_positive)), position
-        )
+        units = layout.pack_units()[chosen[chosen < layout.n_positive][edges[-1] :]]
+        self.slots = slots = Slots(edges, units, position)
+        self.n_ratios = edges[-1] - len(starts) + len(units)
         self.z, self.gradient, stretch, bend = zeros(4, self.size)
         self.scale = zeros(self.size) if scale is None else scale
         notes = zeros(len(chosen)), stretch, bend
         self.enter: Program = _enter(slots, point.theta, self.scale, self.z)
         self.leave: Program = _leave(slots, self.z, self.scale, *notes, *map(np.asarray, point[:2]))
         self.pull_back: Program = _pull_back(slots, point.slope, *notes, self.gradient)
-        self.add_jacobian: Program = _add_logs(stretch[: edges[-1] - len(starts)], point.value[1:])
+        self.add_jacobian: Program = _add_logs(stretch[: self.n_ratios], point.value[1:])
 
     def arrange(self, typical: np.ndarray) -> np.ndarray:
         """The positions (slot,) that suit the neighbourhood of a `typical` theta."""
@@ -82,12 +84,12 @@ class Coordinates:
         return position
 
     def ratios(self, theta: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """log(1 + r) of each probability that has a coordinate, (..., ratio)."""
-        edges = self.slots.edges
-        own = np.delete(position[: edges[-1]], edges[:-1])
-        return np.log1p(
-            theta[..., own] / theta[..., position[edges[:-1]].repeat(np.diff(edges) - 1)]
-        )
+        """log(1 + r) of each positive entry that has a coordinate, (..., ratio)."""
+        edges, units, _ = self.slots
+        own = theta[..., np.delete(position, edges[:-1])[: self.n_ratios]]
+        largest = theta[..., position[edges[:-1]].repeat(np.diff(edges) - 1)]
+        units = np.broadcast_to(units, (*own.shape[:-1], len(units)))
+        return np.log1p(own / np.concatenate([largest, units], axis=-1))
 
 
 @inlined
@@ -111,18 +113,29 @@ def _expm1(x: Lanes) -> Lanes:
 
 @kernel
 def _enter(slots: Slots, theta: Lanes, scale: Lanes, z: Lanes) -> None:
-    edges, n_positive, position = slots
+    edges, units, position = slots
     i = 0
     for simplex in range(len(edges) - 1):
         largest = gather(theta, position[edges[simplex]])
         for slot in range(edges[simplex] + 1, edges[simplex + 1]):
-            u = _log1p(gather(theta, position[slot]) / largest) / scale[i]
-            z[i] = u + log(0 - _expm1(0 - u))
+            z[i] = gather(theta, position[slot]) / largest
             i += 1
-    for slot in range(edges[-1], len(position)):
-        entry = gather(theta, position[slot])
-        z[i] = log(entry) if slot < n_positive else entry
-        i += 1
+    for own in range(len(position) - edges[-1]):
+        z[i + own] = gather(theta, position[edges[-1] + own]) / (
+            units[own] if own < len(units) else 1
+        )
+    for ratio in range(i + len(units)):
+        u = _log1p(z[ratio]) / scale[ratio]
+        z[ratio] = u + log(0 - _expm1(0 - u))
+
+
+@inlined
+def _ratio(i: int, z: Lanes, scale: Lanes, stretch: Lanes, bend: Lanes) -> Lanes:
+    """Take the ratio from `stretch`, and put the notes of `_leave` in its place."""
+    ratio, logistic = stretch[i], where(z[i] < 0, bend[i], 1) / (1 + bend[i])
+    rise = scale[i] * logistic / ratio
+    stretch[i], bend[i] = rise * (1 + ratio), 1 - logistic - rise
+    return ratio
 
 
 @kernel
@@ -137,8 +150,8 @@ def _leave(
     log_theta: np.ndarray,
 ) -> None:
     """For the way back it notes each ratio's d log(ratio) / dz, and the slope of its logarithm."""
-    edges, n_positive, position = slots
-    ratios = edges[-1] + 1 - len(edges)
+    edges, units, position = slots
+    ratios = edges[-1] + 1 - len(edges) + len(units)
     # Short loops let the processor overlap one coordinate's work with the next one's.
     for i in range(ratios):
         bend[i] = exp(0 - maximum(z[i], 0 - z[i]))
@@ -150,15 +163,16 @@ def _leave(
     for simplex in range(len(edges) - 1):
         entries[edges[simplex]] = total = spread(1.0)
         for slot in range(edges[simplex] + 1, edges[simplex + 1]):
-            entries[slot], logistic = stretch[i], where(z[i] < 0, bend[i], 1) / (1 + bend[i])
-            rise = scale[i] * logistic / entries[slot]
-            stretch[i], bend[i] = rise * (1 + entries[slot]), 1 - logistic - rise
+            entries[slot] = _ratio(i, z, scale, stretch, bend)
             total += entries[slot]
             i += 1
         for slot in range(edges[simplex], edges[simplex + 1]):
             entries[slot] /= total
     for slot in range(edges[-1], len(position)):
-        entries[slot] = exp(z[i]) if slot < n_positive else z[i]
+        is_real = i >= ratios
+        entries[slot] = (
+            z[i] if is_real else units[slot - edges[-1]] * _ratio(i, z, scale, stretch, bend)
+        )
         i += 1
     for slot in range(len(position)):
         logarithm = log(entries[slot])
@@ -176,7 +190,7 @@ def _pull_back(
     bend: Lanes,
     gradient: Lanes,
 ) -> None:
-    edges, _, position = slots
+    edges, units, position = slots
     i = 0
     for simplex in range(len(edges) - 1):
         total, first = gather(slope, position[edges[simplex]]), i
@@ -189,6 +203,8 @@ def _pull_back(
             gradient[j] = (gradient[j] - share * total) * stretch[j] + bend[j]
     for slot in range(edges[-1], len(position)):
         gradient[i] = gather(slope, position[slot])
+        if slot < edges[-1] + len(units):
+            gradient[i] = gradient[i] * stretch[i] + bend[i]
         i += 1
 
 

@@ -122,8 +122,8 @@ class Atlas:
         self._likelihood.theta[:] = mode[:, None]
         logs, units = self.blank(mode[None], FAR), layout.pack_units()
         rough = np.ones(size)
-        real = logs.position[self.coordinates.slots.n_positive :]
-        rough[size - len(real) :] = units[real]
+        real = logs.position[logs.position >= layout.n_positive]
+        rough[self.coordinates.n_ratios :] = units[real]
         nudges = np.eye(size)
         if size > MOST_POINTS:
             nudges = np.linalg.qr(np.random.default_rng(0).normal(size=(size, MOST_POINTS)))[0].T

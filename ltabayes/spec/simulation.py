@@ -87,7 +87,7 @@ def replicate(
 ) -> tuple[Panel, np.ndarray]:
     """`simulate` for values that are known to be valid.
 
-    With `revealed`, the answers that reveal a state stay where a panel of waves has them.
+    With `revealed`, the answers that reveal a state stay where the panel has them.
     """
     model = model.one_row_each()
     panel, design, known = model.panel, model.design, model.blocks.known
@@ -101,7 +101,7 @@ def replicate(
         member = rng.choice(len(components), len(member), p=[c.weight for c in components])
     states, waves = np.empty(panel.answers.shape[:2], dtype=np.intp), range(panel.answers.shape[1])
     if isinstance(panel, Visits):
-        panel, states = _draw_visits(model, panel, values, rng)
+        panel, states = _draw_visits(model, panel, values, revealed, rng)
     arrays = {name: np.empty_like(array) for name, array in panel.arrays.items()}
     for number in np.unique(member):
         own, people = components[number].values, np.flatnonzero(member[panel.owner] == number)
@@ -119,17 +119,17 @@ def replicate(
 
 
 def _draw_visits(
-    model: LTA, panel: Visits, values: Values, rng: np.random.Generator
+    model: LTA, panel: Visits, values: Values, revealed: bool, rng: np.random.Generator
 ) -> tuple[Visits, np.ndarray]:
     """The visits that take place, and the states there, (visit, 1).
 
     An entry into an exact state takes the place of the next visit, and later ones have no answers.
     """
     design, (initial, rates), known = model.design, model.blocks.chain, model.blocks.known
-    first = draw_categories(initial.probabilities(values, design.take(panel.starts)), rng)
-    states, time = rates.draw_path(values, panel, design, first, rng), panel.time.copy()
-    arrays = {name: array.copy() for name, array in panel.arrays.items()}
-    for state, item, _ in known.exact if known else ():
+    first = initial.probabilities(values, design.take(panel.starts))
+    states = rates.draw_path(values, panel, design, first, known if revealed else None, rng)
+    arrays, time = {name: a.copy() for name, a in panel.arrays.items()}, panel.time.copy()
+    for state, item, _ in known.exact if known and not revealed else ():
         inside = (states == state) & panel.followed[:, 0]
         entry = np.flatnonzero(inside & (panel.opening[:, 0] | ~np.roll(inside, 1)))
         end = entry[panel.position[entry] > 0]

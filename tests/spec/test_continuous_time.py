@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from collection import TIMED_CASES, published_model
+from enumeration import path_posterior
 from panels import as_timed, blank_model, blank_panel, blank_visits, clear_truth, simulated_model
-from scipy.stats import kstest
+from scipy.stats import chisquare, kstest
 
 import ltabayes as lta
+from ltabayes.spec.simulation import replicate
 
 
 @pytest.mark.parametrize("name", TIMED_CASES)
@@ -130,3 +132,20 @@ def test_waves_take_misreports_and_first_states_but_no_exact_times():
     np.testing.assert_allclose(lta.log_likelihood(model, **values), np.log(chance))
     with pytest.raises(lta.InputError, match="each visit's time"):
         lta.LTA(panel, 3, exact=3, **options)
+
+
+def test_paths_drawn_given_what_is_revealed_follow_their_posterior():
+    model, rng = blank_model("timed_code", 5), np.random.default_rng(0)
+    blind = replace(model.panel, counts=model.panel.counts * np.nan)
+    blind.measures[blind.measures != 999] *= 0
+    values = clear_truth(model) | {"rates": np.array([[0, 1, 0.1], [0.5, 0, 2], [0, 0, 0]])}
+    values |= {"mu": np.zeros((3, 2)), "sigma": np.ones((3, 2))}
+    for row in (0, 1):  # who lives, and who dies
+        one = model.with_answers(blind).take(np.array([row]))
+        panel, states = replicate(one.take(np.zeros(3000, int)), values, rng, revealed=True)
+        np.testing.assert_array_equal(panel.time, np.tile(one.panel.time, 3000))
+        exact = path_posterior(one, values, 0)
+        seen = np.zeros_like(exact)
+        np.add.at(seen, tuple(states.reshape(3000, -1).T), 1)
+        assert not seen[exact == 0].any()
+        assert chisquare(seen[exact > 0], 3000 * exact[exact > 0]).pvalue > 1e-3

@@ -48,7 +48,8 @@ class Known(Block):
             for other in self.silent[state]:
                 possible[..., state] &= (answers == code) | np.isnan(answers_to(panel, other))
         for state, item, code in self.exact:
-            entered = np.logical_or.accumulate(answers_to(panel, item) == code, axis=1)
+            possible[recorded := answers_to(panel, item) == code] &= states == state
+            entered = np.logical_or.accumulate(recorded, axis=1)
             possible[..., state] &= entered | ~panel.followed
         if self.verified:
             answers, is_right = answers_to(panel, self.verified[0]), self.is_verified(panel)

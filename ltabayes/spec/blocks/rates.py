@@ -14,6 +14,7 @@ from ltabayes.data.visits import Visits
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Block, Request, draw_categories
 from ltabayes.spec.blocks.chain import Design, by_group, describe_moves
+from ltabayes.spec.blocks.known import Known
 from ltabayes.spec.blocks.logit import effects_on
 from ltabayes.spec.priors import Gamma, pair
 from ltabayes.spec.variables import Positive, Values, Variable, shape_of
@@ -21,7 +22,7 @@ from ltabayes.spec.variables import Positive, Values, Variable, shape_of
 SHORT = 0.1
 """The default prior of a rate is one move in the time that this share of the gaps fall short of.
 That is next to nothing beside the time that a panel spends in a state, even a fleeting one."""
-HALVINGS = 40
+HALVINGS, TINY = 40, 1e-300
 GAP, ENTRY, X = 0, 1, slice(2, None)
 """The columns of a move's design, once visits stand side by side."""
 
@@ -64,15 +65,31 @@ class Rates(Block):
         panel: Visits,
         design: Design,
         first: np.ndarray,
+        given: Known | None,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """The state at each visit, given each row's `first`."""
+        """The state at each visit, from each row's chances of its `first`, and what is `given`.
+
+        Products along each person's visits are taken by doubling, so that no loop is long.
+        """
         generator = self.generator(values, design.group, design.transition[:, 0])
-        # Draw where each state would lead over each gap, and compose those maps by doubling.
-        leads = np.roll(draw_categories(over(generator, panel.gaps), rng), 1, axis=0)
-        leads[panel.starts], span = first[:, None], 1
-        while span < panel.visits.max():
-            leads[span:], span = np.take_along_axis(leads[span:], leads[:-span], axis=1), 2 * span
+        step = np.roll(over(generator, panel.gaps), 1, axis=0)  # the one that leads to a visit
+        spans = 2 ** np.arange(int(panel.visits.max() - 1).bit_length())
+        if given:
+            entry = np.flatnonzero(panel.by_visit(given.entries))
+            step[entry] = step[entry] @ generator[entry - 1].clip(0)
+        step[panel.starts] = first[:, None]
+        if given:
+            step *= panel.by_visit(given.possible)[:, None]
+            ahead = np.where(panel.opening[..., None], 1.0, step)
+            for span in spans:
+                ahead[:-span] = ahead[:-span] @ ahead[span:]
+                ahead /= ahead.max(axis=(1, 2), keepdims=True)
+            step[:-1] *= ahead[1:].sum(axis=2)[:, None]
+        leads = draw_categories(step + TINY, rng)  # where each state before would lead
+        leads[panel.starts] = leads[panel.starts, :1]
+        for span in spans:
+            leads[span:] = np.take_along_axis(leads[span:], leads[:-span], axis=1)
         return np.asarray(leads[:, 0])
 
     def describe(self) -> dict[str, str]:
