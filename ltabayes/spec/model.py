@@ -19,10 +19,11 @@ from ltabayes.data.visits import Visits
 from ltabayes.spec import describe
 from ltabayes.spec.blocks.base import Block, Component, Scaling
 from ltabayes.spec.blocks.chain import Design
-from ltabayes.spec.options import Options, tidy, tidy_states
+from ltabayes.spec.options import Options
 from ltabayes.spec.possible import check_possible
 from ltabayes.spec.priors import as_priors
 from ltabayes.spec.resolve import Blocks, resolve
+from ltabayes.spec.tidy import check_combination, tidy, tidy_states
 from ltabayes.spec.variables import Coords, Values, Variables
 
 
@@ -105,6 +106,7 @@ class LTA(Options):
     def __post_init__(self, _scaling: Scaling | None) -> None:
         vars(self).update(tidy_states(self))
         vars(self).update(tidy(self))
+        check_combination(self)
         panel, design, blocks = resolve(self, _scaling)
         vars(self).update(panel=panel, design=design, blocks=blocks)
         check_possible(self, blocks)

@@ -27,7 +27,7 @@ from ltabayes.spec.blocks.random_intercept import random_intercept_block
 from ltabayes.spec.blocks.rates import Rates, rates_block
 from ltabayes.spec.blocks.stayers import stayers_block
 from ltabayes.spec.covariates import build_design, prepare_panel
-from ltabayes.spec.options import ABOUT_MOVES, CHAIN, Options
+from ltabayes.spec.options import CHAIN, Options
 from ltabayes.spec.priors import Priors, as_priors
 from ltabayes.spec.variables import STATE_DIMS, Coords, Variables, shape_of
 
@@ -36,9 +36,8 @@ from ltabayes.spec.variables import STATE_DIMS, Coords, Variables, shape_of
 class Blocks:
     """A model's parts. `Visits` have `rates` in place of a `transition`, and one wave has neither.
 
-    `axes` labels states, waves, moves, groups.
-
-    `learnt` is what formulas and the items' covariates took from the data, if anything.
+    `axes` labels states, waves, moves, groups and any components. `learnt` is what formulas and the
+    items' covariates took from the data.
     """
 
     initial: Initial
@@ -75,7 +74,6 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
 
     `options` are tidy. `scaling` is that of an earlier model to keep to, if there is one.
     """
-    _check_combination(options)
     panel = with_codes(options, prepare_panel(options, keep_levels=scaling is not None))
     scaling = scaling or {}
     design, centring = build_design(options, panel, scaling)
@@ -128,38 +126,3 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
         idle = owner not in blocks.variables and value != getattr(Priors, name)
         refuse({f"A prior is given for {name}, but this model has no {owner}.": idle})
     return panel, design, blocks
-
-
-def _check_combination(options: Options) -> None:
-    """Refuse options that make no sense together. Each block makes its own checks besides."""
-    one_wave, measurement = len(options.panel.waves) == 1, options.measurement
-    for option in ABOUT_MOVES:
-        used = getattr(options, option) != getattr(Options, option)
-        refuse({f"{option} is about moves, and the panel has only one wave.": used and one_wave})
-    timed = isinstance(options.panel, Visits)
-    for option in ("transitions", "stayers", "mixture"):
-        used = getattr(options, option) != getattr(Options, option)
-        refuse({f"{option} needs waves, and this panel has visit times.": used and timed})
-    unordered = ", ".join(item.name for item in options.panel.items if not item.ordered)
-    by_state = options.item_effects != Options.item_effects
-    refuse(
-        {
-            'measurement="by_wave" needs more than one wave.': measurement == "by_wave"
-            and (one_wave or timed),
-            "exact needs each visit's time. Give it with time in read_panel.": options.exact
-            and not timed,
-            "item_effects needs item_covariates.": by_state and not options.item_covariates,
-            'measurement="by_group" needs a group.': measurement == "by_group"
-            and not options.group,
-            'varying_items needs measurement="by_wave" or "by_group".': (
-                options.varying_items and measurement == "invariant"
-            ),
-            f"{options.group!r} cannot be both the group and a covariate: each group already has "
-            "its own pi and tau.": (
-                options.group
-                in (*options.terms("initial").names, *options.terms("transition").names)
-            ),
-            f"Ranking states needs ordered levels, and these items have no order: {unordered}. "
-            "Give it with levels in read_panel.": options.ordered and unordered,
-        }
-    )

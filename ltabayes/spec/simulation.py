@@ -7,22 +7,19 @@ import numpy as np
 from scipy.special import softmax
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.limits import MAX_CELLS, MAX_WAVES
-from ltabayes.data.panel import KINDS, MISSING, Item, Panel
+from ltabayes.data.panel import MISSING, Panel
 from ltabayes.data.visits import Visits
-from ltabayes.spec.arguments import whole_number
 from ltabayes.spec.blocks.base import Component, draw_categories
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.order import mean_levels
 from ltabayes.spec.blocks.rates import draw_entry
+from ltabayes.spec.implied import implied_model
 from ltabayes.spec.model import LTA, check_model
-from ltabayes.spec.values import as_numbers, check_values
+from ltabayes.spec.values import check_values
 from ltabayes.spec.variables import Values
 
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-MEANS = {"measures": "mu", "counts": "count_mean"}
-"""With no model, these variables ask for items in these fields of `Panel`."""
 TINY = 1e-300
 NO_REPLICATES = "A predictive check", "Check a fit of the panel without its design."
 
@@ -68,7 +65,7 @@ def simulate(
     ... )
     """
     if model is None:
-        model = _implied_model(variables, people, waves)
+        model = implied_model(variables, people, waves)
     elif people is not None or waves is not None:
         raise InputError("A model brings its own people and waves, so leave those arguments out.")
     check_model("simulate", model)
@@ -168,53 +165,6 @@ def _draw_states(
         tau = transition[0].probabilities(values, design, move)
         path.append(draw_categories(tau[people, path[-1]] * ahead[move + 1], rng))
     return np.transpose(path)
-
-
-def _implied_model(variables: dict[str, Any], people: Any, waves: Any) -> LTA:
-    """The model that the variables' shapes describe, of a panel with no answer missing."""
-    people, waves = whole_number("people", people), whole_number("waves", waves, most=MAX_WAVES)
-    given = {name: as_numbers(name, value) for name, value in variables.items()}
-    delta = given.get("delta", np.empty((0, 0, 0)))
-    means = {kind: given.get(name, np.empty((0, 0))) for kind, name in MEANS.items()}
-    if (
-        np.ndim(given.get("pi", 0)) != 1
-        or (delta.ndim, *{mean.ndim for mean in means.values()}) != (3, 2)
-        or not any(array.size for array in (delta, *means.values()))
-    ):
-        numeric = " or ".join(MEANS.values())
-        raise InputError(
-            f"simulate needs pi as (state), and delta as (state, item, level) or {numeric} as "
-            "(state, item)."
-        )
-    if people * waves * sum(array.shape[1] for array in (delta, *means.values())) > MAX_CELLS:
-        raise InputError(f"People x waves x items may be at most {MAX_CELLS:,}.")
-    levels = [len(np.trim_zeros(chances, "b")) for chances in delta.sum(axis=0)]
-    if delta.size:
-        variables["delta"] = delta[..., : max(levels)]
-    fields = dict[str, Any]()
-    for kind, mean in means.items():
-        fields[kind] = np.indices((people, waves, mean.shape[1]), float).sum(axis=0)
-        fields[KINDS[kind]] = tuple(kind.removesuffix("s") + m for m in _numerals(mean.shape[1]))
-    panel = Panel(
-        answers=np.zeros((people, waves, delta.shape[1]), dtype=np.int16),
-        items=tuple(Item(f"item{j}", _numerals(n)) for j, n in enumerate(levels, start=1)),
-        waves=_numerals(waves),
-        ids=np.arange(1, people + 1),
-        frequency=np.ones(people, dtype=np.int64),
-        **fields,
-    )
-    return LTA(
-        panel,
-        len(given["pi"]),
-        transitions="by_wave" if np.ndim(given.get("tau", 0)) == 3 else "constant",
-        stayers="stayer_share" in given,
-        random_intercept="loading" in given,
-        count_family="negative_binomial" if "count_dispersion" in given else "poisson",
-    )
-
-
-def _numerals(count: int) -> tuple[str, ...]:
-    return tuple(str(number) for number in range(1, count + 1))
 
 
 def exchangeable(model: LTA) -> bool:
