@@ -253,9 +253,13 @@ def _model_flags(group: Any) -> None:
     )
     _repeatable(group, "--known", "STATE=ITEM:VALUE", "an answer that reveals a state: 3=fev:999")
     _repeatable(group, "--misreport", "STATE:LEVEL", "the wrong answers that can occur, or none")
-    group.add_argument("--verified", metavar="NAME", help="where answers are right: first, or a 0/1 column")
+    group.add_argument(
+        "--verified", metavar="NAME", help="where answers are right: first, or a 0/1 column"
+    )
     _repeatable(group, "--start", "STATE", "the only states in which people begin")
-    _repeatable(group, "--exact", "STATE", "with --time, a state such as death whose entry is timed")
+    _repeatable(
+        group, "--exact", "STATE", "with --time, a state such as death whose entry is timed"
+    )
     _choice(group, "--count-family", "negative_binomial poisson", "the distribution of counts")
     _choice(
         group, "--covariance", "diagonal shared_diagonal shared_full full", "of continuous items"

@@ -40,7 +40,9 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     show_estimates(name, fit, args)
     added["distal"] = show_outcomes(fit, requests)
     say(comparison and comparison.to_text(width()))
-    added["contrasts"] = [contrast(fit, **own, time=horizons(args)) for own in contrast_arguments(args)]
+    added["contrasts"] = [
+        contrast(fit, **own, time=horizons(args)) for own in contrast_arguments(args)
+    ]
     for table in added["contrasts"]:
         show_section(contrast_section(table))
     if others := load_named(args.test):

@@ -206,7 +206,10 @@ def model_arguments(args: Namespace) -> dict[str, Any]:
         "count_family": args.count_family,
         "misreport": _misreports(args.misreport, state),
         "verified": args.verified,
-        **{name: list(map(state, words(getattr(args, name)))) for name in ("absorbing", "start", "exact")},
+        **{
+            name: list(map(state, words(getattr(args, name))))
+            for name in ("absorbing", "start", "exact")
+        },
         "covariance": args.covariance,
         "item_covariates": by_item,
         "item_effects": args.item_effects,
@@ -224,7 +227,11 @@ def _misreports(texts: list[str], state: Callable[[str], Any]) -> list[Any] | No
             "--misreport takes pairs as STATE:LEVEL, such as 1:2,2:1, or the word none, not "
             f"{','.join(texts)!r}."
         )
-    return [(state(_unquoted(pair[0])), _unquoted(pair[1])) for pair in pairs if pair[1:]] if pairs else None
+    return (
+        [(state(_unquoted(pair[0])), _unquoted(pair[1])) for pair in pairs if pair[1:]]
+        if pairs
+        else None
+    )
 
 
 def horizons(args: Namespace) -> list[Any] | None:

@@ -37,8 +37,13 @@ def difference(one: Panel, other: Panel) -> str:
 
 def incomparable(one: LTA, other: LTA) -> str:
     """`difference`, or else why two models' likelihoods are not of the same events."""
-    taken = [(own.verified, {r[1:] for r in k.exact} if (k := own.blocks.known) else set()) for own in (one, other)]
-    return difference(one.panel, other.panel) or "different verified answers or exact times" * (taken[0] != taken[1])
+    taken = [
+        (own.verified, {r[1:] for r in k.exact} if (k := own.blocks.known) else set())
+        for own in (one, other)
+    ]
+    return difference(one.panel, other.panel) or "different verified answers or exact times" * (
+        taken[0] != taken[1]
+    )
 
 
 def arrays_like(panel: Panel, other: Panel) -> dict[str, Any]:
@@ -69,7 +74,9 @@ def not_nested(smaller: LTA, larger: LTA) -> str:
     formulas = filter(smaller.formulas.get, smaller.formulas)
     if not all(_has_effects(smaller, larger, formula) for formula in formulas):
         return "it has effects of covariates that the other lacks"
-    return "it allows moves or orders, or first states or misreports, that the other forbids" * (not _has_moves(smaller, larger))
+    return "it allows moves or orders, or first states or misreports, that the other forbids" * (
+        not _has_moves(smaller, larger)
+    )
 
 
 def irregularity(smaller: LTA, larger: LTA) -> str:
@@ -171,7 +178,10 @@ def _has_moves(smaller: LTA, larger: LTA) -> bool:
     moves, states = smaller.allowed[np.ix_(own, own)], {r[1:]: r.state for r in smaller.revealing}
     pinned = [(own.tolist().index(states[r[1:]]), r.state) for r in larger.revealing]
     if larger.misreport is not None:  # each state is then its level
-        if smaller.misreport is None or not _reports(larger)[np.ix_(*[range(smaller.states)] * 2)][smaller.reports].all():
+        if (
+            smaller.misreport is None
+            or not _reports(larger)[np.ix_(*[range(smaller.states)] * 2)][smaller.reports].all()
+        ):
             return False
         pinned += enumerate(own.tolist())
     return any(

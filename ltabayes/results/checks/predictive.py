@@ -120,7 +120,9 @@ def _check(
     (found,) = statistics(model, [model.panel], coding)
     observed, steps, respondents = np.reshape([entry[1:] for entry in found], (-1, 3)).T
     panels = (replicate(model if typical else model.near(v), v, rng, True)[0] for v in draws)
-    coding = replace(coding, schedule=replace(coding.schedule, owner=None))  # counted once is enough
+    coding = replace(
+        coding, schedule=replace(coding.schedule, owner=None)
+    )  # counted once is enough
     batches = batched(panels, max(MOST_ANSWERS // model.panel.given.size, 1))
     each = (own for batch in batches for own in statistics(model, batch, coding))
     replicated = np.array([[statistic.value for statistic in own] for own in each])

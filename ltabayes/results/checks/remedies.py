@@ -86,7 +86,9 @@ def _of_memory(model: LTA, item: str) -> str:
     if model.states == 1:
         return MORE_STATES
     if not model.panel.waves:
-        return "People differ in how they move: try more states, misreports or transition covariates."
+        return (
+            "People differ in how they move: try more states, misreports or transition covariates."
+        )
     options = f"mixture={model.mixture + 1}"
     if model.stayers:
         options += " in place of stayers"

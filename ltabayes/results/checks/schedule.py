@@ -55,12 +55,20 @@ def schedule_of(panel: Panel) -> Schedule:
 def _by_visit(panel: Visits, owner: np.ndarray) -> Schedule:
     """Short and long gaps are told apart, as memory should fade with time at the model's pace."""
     edges, elapsed = usual_times(panel), panel.elapsed
-    labels = ["time 0", *(f"time {a:g} to {b:g}" for a, b in pairwise(edges)), f"time after {edges[-1]:g}"]
+    labels = [
+        "time 0",
+        *(f"time {a:g} to {b:g}" for a, b in pairwise(edges)),
+        f"time after {edges[-1]:g}",
+    ]
     place = edges.searchsorted(elapsed)
     stretches = {label: np.s_[:, np.flatnonzero(place == at)] for at, label in enumerate(labels)}
     second, third = (np.flatnonzero(panel.position >= lag) for lag in (1, 2))
     is_short = (gaps := panel.gaps[second - 1]) <= np.median(gaps)
-    later = {"a short gap": (second[is_short], 1), "a long gap": (second[~is_short], 1), "two gaps": (third, 2)}
+    later = {
+        "a short gap": (second[is_short], 1),
+        "a long gap": (second[~is_short], 1),
+        "two gaps": (third, 2),
+    }
     lags = {label: (np.s_[:, at - lag], np.s_[:, at]) for label, (at, lag) in later.items()}
     triple = "three visits", np.s_[:, third - 2], np.s_[:, third - 1], np.s_[:, third]
     return Schedule(stretches, lags, triple, owner)

@@ -96,7 +96,14 @@ def settle_coding(model: LTA, checked: Panel, typical: Values | None) -> Coding:
         elif 0 < len(own.levels) <= MOST_LEVELS:
             codes = np.nan_to_num(own.values.T, nan=MISSING).astype(int)
             covariates.append(_Answers(own.name, own.levels, len(own.levels) == 2, codes, codes))
-    return Coding(levels, scored, [scale for _, scale in bands], typical or {}, covariates, schedule_of(checked))
+    return Coding(
+        levels,
+        scored,
+        [scale for _, scale in bands],
+        typical or {},
+        covariates,
+        schedule_of(checked),
+    )
 
 
 def _bands(numbers: np.ndarray) -> tuple[tuple[str, ...], tuple[float, float, np.ndarray]]:
@@ -160,7 +167,9 @@ def _profiles(model: LTA, typical: Values) -> Iterator[Profile]:
         )
 
 
-def _shapes(panel: Panel, profiles: list[Profile], weights: np.ndarray, schedule: Schedule) -> Iterator[Statistic]:
+def _shapes(
+    panel: Panel, profiles: list[Profile], weights: np.ndarray, schedule: Schedule
+) -> Iterator[Statistic]:
     """Whether the answers within the states have their family's shape, where it imposes one.
 
     The states could hide a wrong shape from the margins. `weights` is (state, wave, person).
@@ -240,7 +249,15 @@ def _pairs(
             one, other = everything[a], everything[b]
             own, table = (s[a, b] if by_state else s[a, b].sum(0)[None] for s in (moments, tables))
             label, both = (check, f"{one.name} & {other.name}", "all"), one.given & other.given
-            yield from _dependence(label, both, schedule.people(both), one.scored and other.scored, own, table, by_state)
+            yield from _dependence(
+                label,
+                both,
+                schedule.people(both),
+                one.scored and other.scored,
+                own,
+                table,
+                by_state,
+            )
 
 
 def _lags(items: list[_Answers], schedule: Schedule) -> Iterator[Statistic]:

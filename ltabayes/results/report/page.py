@@ -110,7 +110,12 @@ def report(
     >>> report({"gibbs": gibbs, "pymc": nuts}, "results")
     """
     path, for_print = Path(path).expanduser(), ForPrint(listed(formats), width, greyscale)
-    added: dict[str, Any] = {"selection": selection, "tests": tests, "contrasts": contrasts, "distal": distal}
+    added: dict[str, Any] = {
+        "selection": selection,
+        "tests": tests,
+        "contrasts": contrasts,
+        "distal": distal,
+    }
     added["time"] = time
     if path.suffix.lower() in (".html", ".htm"):
         refuse({"Further formats need a folder, and this path is a page.": formats})
@@ -187,7 +192,10 @@ def _figures(found: Contents, tables: dict[str, pd.DataFrame]) -> dict[str, Figu
         "flows": ("flows", lambda: plot_flows(fit, by_group=WITHHELD in tables["transitions"])),
         "rates": ("rates", lambda: plot_rates(fit)),
         "survival": ("survival", lambda: plot_survival(fit)),
-        "effects": ("hazard_ratios" if "hazard_ratios" in tables else "effects", lambda: plot_effects(fit)),
+        "effects": (
+            "hazard_ratios" if "hazard_ratios" in tables else "effects",
+            lambda: plot_effects(fit),
+        ),
         MEASUREMENT: (MEASUREMENT, lambda: plot_measurement(fit)),
         "checks": ("checks", lambda: plot_checks(tables["checks"])),
         "enumeration": ("enumeration", lambda: plot_selection(tables["enumeration"])),

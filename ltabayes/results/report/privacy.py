@@ -144,7 +144,9 @@ class SmallCells:
             # The other waves' entropy would give a small one's away, and its two definitions
             # differ by those who are not in the study.
             panel = self.model.panel
-            people = panel.respondents @ np.hstack([_once(panel, own) for own in (self._present, ~panel.in_study)])
+            people = panel.respondents @ np.hstack(
+                [_once(panel, own) for own in (self._present, ~panel.in_study)]
+            )
             return (self._has_small(people) and labels["wave"] != "all") or self.withholds({})
         return self._count(self._present) < self.fewest
 
@@ -164,7 +166,11 @@ class SmallCells:
         Its gain in likelihood would then tell how usual their answers are.
         """
         given = _once(panel := self.model.panel, self._given)
-        moved = self._present[:, :-1] & self._present[:, 1:] if panel.waves else _once(panel, self._moved)
+        moved = (
+            self._present[:, :-1] & self._present[:, 1:]
+            if panel.waves
+            else _once(panel, self._moved)
+        )
         by_wave = np.tensordot(panel.frequency, given, 1)
         parts = by_wave, self._members @ given.any(axis=1), self._members @ moved
         return self.hides_likelihood or bool(self._effects) or any(map(self._has_small, parts))
@@ -191,7 +197,9 @@ class SmallCells:
             paired = table.index.get_level_values("check") != "margins"
             table.loc[paired] = table.loc[paired].round(2)
         if "at_risk" in table:  # whose changes would tell when a few people left
-            table = table.assign(observed=table["observed"].round(2).mask(table["at_risk"] < self.fewest)).drop(columns="at_risk")
+            table = table.assign(
+                observed=table["observed"].round(2).mask(table["at_risk"] < self.fewest)
+            ).drop(columns="at_risk")
         table = withhold(table, withheld, self.fewest)
         if TELLING & set(table.index.names):
             return table[~withheld].drop(columns=WITHHELD, errors="ignore")
@@ -345,7 +353,9 @@ class SmallCells:
         who = both.all(axis=2) * (
             self.states[..., self._at(labels, "state")] if "state" in labels else 1
         )
-        people = self._members @ self.model.panel.over_time(np.maximum, np.c_[who[:, self._at(labels, "wave")]])
+        people = self._members @ self.model.panel.over_time(
+            np.maximum, np.c_[who[:, self._at(labels, "wave")]]
+        )
         return bool(people[self._at(labels, "group")].sum() < self.fewest)
 
     def _item(self, at: int) -> _Disclosure:
@@ -362,7 +372,9 @@ class SmallCells:
 
         parts, in_state = people(given[..., None])[:, 0], people(self.states)
         is_hidden = self._count(given) < self.fewest
-        has_small_part = self._has_small(parts) or self._has_small(panel.frequency @ _once(panel, given))
+        has_small_part = self._has_small(parts) or self._has_small(
+            panel.frequency @ _once(panel, given)
+        )
         # An estimate at the covariates' means, set beside the margins, gives an effect away.
         has_small_part |= any(block == f"item {name}" for block, *_ in self._effects)
         if at >= len(panel.items):
@@ -405,7 +417,9 @@ class SmallCells:
     @cached_property
     def _chain(self) -> dict[str, np.ndarray]:
         """How many they are, (group, wave or move)."""
-        return {dim: self._members @ _once(self.model.panel, who) for dim, who in self._behind.items()}
+        return {
+            dim: self._members @ _once(self.model.panel, who) for dim, who in self._behind.items()
+        }
 
     def _withholds_chain(self, labels: Mapping[Any, Any]) -> bool:
         if "to_state" in labels or "wave" in labels:
@@ -444,7 +458,11 @@ class SmallCells:
         """Each formula and move, who has effects of their own there, their waves and design."""
         model = self.model
         behind = dict(
-            zip(model.blocks.chain, ((self._behind["wave"] & model.panel.opening)[:, :1], self._moved), strict=False)
+            zip(
+                model.blocks.chain,
+                ((self._behind["wave"] & model.panel.opening)[:, :1], self._moved),
+                strict=False,
+            )
         )
         for formula in filter(model.formulas.get, model.formulas):
             use = use_of(model, formula)
@@ -465,7 +483,11 @@ class SmallCells:
         """
         if any(self._is_lopsided(np.where(who, own, np.nan), 0) for own in np.moveaxis(x, 2, 0)):
             return True
-        rows, x, people = self.model.panel.owner[who.nonzero()[0]], x[who], self.model.panel.frequency
+        rows, x, people = (
+            self.model.panel.owner[who.nonzero()[0]],
+            x[who],
+            self.model.panel.frequency,
+        )
         values = np.array([len(np.unique(column)) for column in x.T])
         for most in {2, FEWEST, values.max()}:
             chosen = np.column_stack([np.ones(len(x)), x[:, values <= most]])
@@ -481,7 +503,9 @@ class SmallCells:
         if level or not (known := ~np.isnan(values)).any():
             return min(self._count(values == code) for code in (0, level)) < self.fewest
         seen, which = np.unique(values[known], return_inverse=True)
-        people = np.bincount(which, self.model.panel.frequency[self.model.panel.owner[known.nonzero()[0]]])
+        people = np.bincount(
+            which, self.model.panel.frequency[self.model.panel.owner[known.nonzero()[0]]]
+        )
         unusual = known & (values != seen[people.argmax()])
         is_dominated = self.fewest > 1 and _dominated(values, self.model.panel)[-1]
         return self._count(unusual) < self.fewest or is_dominated
@@ -502,7 +526,7 @@ class SmallCells:
             if variable is effects:
                 return self.withholds(labels | {"block": block, "covariate": last})
             # A baseline, set beside the average over the sample, gives an effect away.
-            is_baseline = variable.name in getattr(self.model.blocks, block).variables
+            is_baseline = variable.name in self.model.blocks.chain[block == "transition"].variables
             if is_baseline and any(block == withheld[0] for withheld in self._effects):
                 return True
         return self.withholds(labels)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -68,8 +68,13 @@ def sections(fit: Fit, time: Time = None) -> dict[str, Section]:
     def move(row: Any) -> Place:
         return f"from {state_label(row.from_state)}", f"to {state_label(row.to_state)}"
 
+    def rate(row: Any) -> Place:
+        return f"{state_label(row.from_state)} to {state_label(row.to_state)}", "rate"
+
     def share(row: Any) -> Place:
-        return part_label(when, getattr(row, when)), state_label(row.state) if hasattr(row, "state") else "share"
+        return part_label(when, getattr(row, when)), state_label(row.state) if hasattr(
+            row, "state"
+        ) else "share"
 
     found = {
         "profiles": _section(f"Answers ({symbols})", profiles(fit), answer, "wave", "group"),
@@ -83,28 +88,34 @@ def sections(fit: Fit, time: Time = None) -> dict[str, Section]:
         )
     found["initial_states"] = _section("Initial states (pi)", initial_states(fit), start)
     with suppress(NoMeaning):
-        found["rates"] = _section("Rates", rates(fit), move, "group", shares=False)
+        found["rates"] = _section("Rates", rates(fit), rate, "group", shares=False)
     if not (table := transitions(fit, time=time)).empty:
         title = "Transitions" + " (tau)" * bool(model.panel.waves)
         found["transitions"] = _section(title, table, move, *map(str, table.index.names[:-2]))
-        found["prevalence"] = _section("Prevalence", prevalence(fit), share, "group")
+        found["prevalence"] = _with_observed("Prevalence", prevalence(fit), share)
     with suppress(NoMeaning):
-        found["survival"] = _with_observed(_section("Survival", survival(fit), share, "group"))
+        found["survival"] = _with_observed("Survival", survival(fit), share)
     for key, function in {"effects": odds_ratios, "hazard_ratios": hazard_ratios}.items():
         with suppress(NoMeaning):
             if not (ratios := function(fit)).empty:
-                found[key] = _section("Effects" + _medians(fit), ratios, partial(contrast_of, model))
+                found[key] = _section(
+                    "Effects" + _medians(fit), ratios, partial(contrast_of, model)
+                )
     for mixture in model.blocks.mixtures:
         key, title, *headers = mixture.table
         found[key] = _section(title, estimates(fit, *mixture.variables), partial(_own, *headers))
     return found
 
 
-def _with_observed(section: Section) -> Section:
-    """With a column of what was observed, beside the only estimate in each row."""
-    rows = (row for matrix in section.matrices.values() for row in matrix.values())
-    for row, value in zip(rows, section.table["observed"], strict=True):
-        row["observed"] = "-" if math.isnan(value) else f"{value:.2f}"
+def _with_observed(title: str, table: pd.DataFrame, place: Callable[[Any], Place]) -> Section:
+    """Estimates by group, and then what was observed if the table has that."""
+    section = _section(title, table, place, "group")
+    for row in table.reset_index().itertuples() if "observed" in table else ():
+        if (where := place(row)) and not math.isnan(value := cast(float, row.observed)):
+            part = ", ".join(filter(None, [getattr(row, "group", ""), "observed"]))
+            section.matrices.setdefault(part, {}).setdefault(where[0], {})[where[1]] = (
+                f"{value:.2f}"
+            )
     return section
 
 
@@ -189,18 +200,30 @@ def answers_section(rule: SmallCells, warning: str) -> Section:
                 )
             found += [(f"share {c:g}", people @ (values == c) / people.sum()) for c in codes]
         is_withheld = rule.withholds(
-            {"check": "margins", "item": item, "respondents": panel.frequency[np.unique(panel.owner[given])].sum()}
+            {
+                "check": "margins",
+                "item": item,
+                "respondents": panel.frequency[np.unique(panel.owner[given])].sum(),
+            }
         )
         for level, value in found:
             rows.append((item, level, wave, value, is_withheld))
             text = WITHHELD if is_withheld else f"{value:.2f}" if item in levels else rounded(value)
-            matrix.setdefault(f"{panel.label(item)}: {level}", {})[f"wave {wave}" if panel.waves else "all visits"] = text
+            matrix.setdefault(f"{panel.label(item)}: {level}", {})[
+                f"wave {wave}" if panel.waves else "all visits"
+            ] = text
     for wave, n in rule.answered().items():
-        matrix.setdefault("people with answers", {})[f"wave {wave}"] = WITHHELD if n is None else f"{n:,}"
+        matrix.setdefault("people with answers", {})[f"wave {wave}"] = (
+            WITHHELD if n is None else f"{n:,}"
+        )
     table = pd.DataFrame(rows, columns=["item", "level", "wave", "observed", WITHHELD])
     table = table.set_index(["item", "level", "wave"])
+    at_each = "each wave" if panel.waves else "all visits"
     weighted = ", weighted" * (not np.array_equal(rule.weights, panel.frequency))
-    table.attrs = {"description": f"The answers given at {'each wave' if panel.waves else 'all visits'}{weighted}.", "warning": warning}
+    table.attrs = {
+        "description": f"The answers given at {at_each}{weighted}.",
+        "warning": warning,
+    }
     table.attrs["notes"] = ("Shares are of those who answered the item.",) * bool(levels)
     return Section("Observed", withhold(table, table.pop(WITHHELD), rule.fewest), {"": matrix})
 

@@ -150,15 +150,19 @@ def _over_time(fit: Fit, model: LTA) -> list[str]:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         table = shown(durations(fit, by_group=False)).reset_index()
         for row in table[table["quantity"] == "spell"].itertuples():
-            time, lower, upper = (f"{float(f'{n:.3g}'):,g}" for n in (row.median, row.lower, row.upper))
-            sentences.append(f"A stay in {_called(row.state)} lasts {time}{unit} on average ({lower} to {upper}).")
+            time, lower, upper = (
+                f"{float(f'{n:.3g}'):,g}" for n in (row.median, row.lower, row.upper)
+            )
+            sentences.append(
+                f"A stay in {_called(row.state)} lasts {time}{unit} on average ({lower} to {upper})."
+            )
         with suppress(NoMeaning):
             left = shown(survival(fit, by_group=False))
             for time, row in left.iloc[len(left) // 2 :][:1].iterrows():
                 mean, lower, upper = (_percent(1 - row[end]) for end in ("mean", "upper", "lower"))
                 sentences.append(
-                    f"By the time {time:g} after their first visit, {mean} of people ({lower} to "
-                    f"{upper}) have entered a state that nobody leaves."
+                    f"Within a time of {time:g}{unit} from their first visit, {mean} of people "
+                    f"({lower} to {upper}) enter a state that nobody leaves."
                 )
     return sentences
 
@@ -247,7 +251,9 @@ def methods(
     """A paragraph for a paper's methods section, with the seeds and the versions."""
     model = described(first := next(iter(fits.values())))
     panel, is_bayesian = model.panel, not isinstance(first, MaximumLikelihood)
-    kind = "Bayesian " * is_bayesian + f"latent {'transition' if len(panel.waves) != 1 else 'class'}"
+    kind = (
+        "Bayesian " * is_bayesian + f"latent {'transition' if len(panel.waves) != 1 else 'class'}"
+    )
     sentences = [
         f"We fitted a {kind} model with {states_of(model)} to "
         f"{counted(len(panel.item_names), 'item')} answered by "

@@ -61,7 +61,7 @@ def rates(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
     draws, axes = _averaged(model, values, at, True, lambda _, q: [q * moves], cost=model.states**2)
     axes |= {dim: model.coords[dim] for dim in ("from_state", "to_state")}
     table = intervals(draws, index_along(model, axes, axes), prob, fit, POSITIVE)
-    description = f"The rate of each move, per {_unit(model)}{_whose(model, at)}."
+    description = f"The rate of each move, per {'day' if _in_days(model) else 'unit of time'}{_whose(model, at)}."
     return _finish(table[np.resize(moves, len(table))], fit, model, values, description)
 
 
@@ -113,7 +113,7 @@ def survival(
         table = table.assign(observed=1 - shares[:, is_end].sum(axis=1), at_risk=people)
     ends = " or ".join(str(model.coords["state"][state]) for state in np.flatnonzero(is_end))
     description = f"The share of people not yet in state {ends}, {_since(model, at)}."
-    notes = ["Observed is the Kaplan-Meier estimate."] * (not at)
+    notes = ["Observed survival is the Kaplan-Meier estimate."] * (not at)
     return _finish(table, fit, model, values, description, notes)
 
 
@@ -123,7 +123,7 @@ def timed_transitions(
     """`transitions`, for a model with rates."""
     draws, axes = moves_over_time(model, values, at, time)
     table = intervals(draws, index_along(model, axes, axes), prob, fit)
-    description = f"The probability of each state after a time in {_unit(model, 's')}, given the"
+    description = f"The probability of each state after some time{_in_days(model)}, given the"
     return _finish(table, fit, model, values, f"{description} present one{_whose(model, at)}.")
 
 
@@ -176,7 +176,7 @@ def timed_durations(
     table = table[np.resize([leaves | (horizon < np.inf), leaves], len(table))]
     until = "absorption" if horizon == np.inf else f"the time {horizon:g}"
     description = (
-        f"Expected time in each state, in {_unit(model, 's')}: in total from the first visit until "
+        f"Expected time{_in_days(model)} in each state: in total from the first visit until "
         f"{until}, and in one unbroken spell (the mean sojourn){_whose(model, at, 0)}."
     )
     return _finish(table, fit, model, values, description)
@@ -271,12 +271,8 @@ def _observed(model: LTA, values: Values, axes: Coords) -> tuple[np.ndarray, np.
     return observed_shares(model, typical, np.array(axes["time"]), "group" in axes)
 
 
-def _unit(model: LTA, plural: str = "") -> str:
-    return (
-        f"day{plural}"
-        if getattr(model.panel, "dated", False)
-        else f"unit{plural} of the panel's time"
-    )
+def _in_days(model: LTA) -> str:
+    return " in days" * getattr(model.panel, "dated", False)
 
 
 def _whose(model: LTA, at: At, first: int = 1) -> str:
@@ -284,9 +280,7 @@ def _whose(model: LTA, at: At, first: int = 1) -> str:
 
 
 def _since(model: LTA, at: At) -> str:
-    return f"by the time since their first visit, in {_unit(model, 's')}" + _whose(
-        model, at, 0
-    ) * bool(at)
+    return f"by the time{_in_days(model)} since their first visit" + _whose(model, at, 0) * bool(at)
 
 
 def _finish(
