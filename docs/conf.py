@@ -27,6 +27,7 @@ sidebar = {
         "fitting",
         "maximum-likelihood",
         "results",
+        "continuous-time",
         "distal",
         "surveys",
         "figures",

@@ -154,7 +154,8 @@ def _over_time(fit: Fit, model: LTA) -> list[str]:
                 f"{float(f'{n:.3g}'):,g}" for n in (row.median, row.lower, row.upper)
             )
             sentences.append(
-                f"A stay in {_called(row.state)} lasts {time}{unit} on average ({lower} to {upper})."
+                f"A stay in {_called(row.state)} lasts {time}{unit} on average "
+                f"({lower} to {upper})."
             )
         with suppress(NoMeaning):
             left = shown(survival(fit, by_group=False))

@@ -41,11 +41,12 @@ def initial_states(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFra
     model, values = unpack(fit)
     draws, axes = chain_draws(model, values, at, model.blocks.initial)
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
+    when = "wave" if model.panel.waves else "visit"
     where = scenario_phrase(model, [model.blocks.initial], at)
     return finish(
         table,
         fit,
-        f"The probability of each state at the first {'wave' if model.panel.waves else 'visit'}{where}.",
+        f"The probability of each state at the first {when}{where}.",
     )
 
 

@@ -61,7 +61,8 @@ def rates(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFrame:
     draws, axes = _averaged(model, values, at, True, lambda _, q: [q * moves], cost=model.states**2)
     axes |= {dim: model.coords[dim] for dim in ("from_state", "to_state")}
     table = intervals(draws, index_along(model, axes, axes), prob, fit, POSITIVE)
-    description = f"The rate of each move, per {'day' if _in_days(model) else 'unit of time'}{_whose(model, at)}."
+    unit = "day" if _in_days(model) else "unit of time"
+    description = f"The rate of each move, per {unit}{_whose(model, at)}."
     return _finish(table[np.resize(moves, len(table))], fit, model, values, description)
 
 
