@@ -8,6 +8,7 @@ from unittest.mock import patch
 import jax
 from jax._src.xla_bridge import backends_are_initialized
 from jaxlib.xla_client import make_cpu_client
+from pytensor.gradient import DisconnectedGrad
 from pytensor.graph import FunctionGraph
 
 
@@ -24,13 +25,21 @@ def has_started() -> bool:
     return bool(own_device.cache_info().currsize or backends_are_initialized())
 
 
+@cache
 def import_pytensors_jax() -> None:
-    """Import PyTensor's JAX backend, but put off the settings that it makes for the process.
+    """Import PyTensor's JAX backend, and let JAX's gradients stop where PyTensor's would."""
+    if "pytensor.link.jax.dispatch" not in sys.modules:
+        _import_quietly()
+    from pytensor.link.jax.dispatch import jax_funcify
+
+    jax_funcify.register(DisconnectedGrad, lambda *_, **__: jax.lax.stop_gradient)
+
+
+def _import_quietly() -> None:
+    """Put off the settings that the backend makes for the process.
 
     The user's own PyMC models need them, and get them when the first is compiled for JAX.
     """
-    if "pytensor.link.jax.dispatch" in sys.modules:
-        return
     with patch.object(jax.config, "update") as update:
         from pytensor.link.jax.dispatch import jax_funcify
     convert, put_off = jax_funcify.dispatch(FunctionGraph), update.call_args_list

@@ -12,7 +12,6 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from jax._src.config import enable_x64
-from jax.experimental.xla_metadata import xla_metadata_call
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.link.numba.dispatch.basic import numba_njit
@@ -26,8 +25,8 @@ from ltabayes.spec.variables import Values
 
 BACKENDS = ("numba", "jax")
 KEPT_PROGRAMS = 32
-ONE_KERNEL = 10_000
-"""With fewer numbers than this, XLA's threads take longer to share out work than to do it."""
+IN_SEQUENCE = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+"""XLA's threads take longer to share out a gradient's many small steps than to do them."""
 INTERPRETED = Mode(linker="py", optimizer="None")
 
 type Gradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -133,7 +132,8 @@ def _with_jax(inputs: list[Tensor], logp: Tensor) -> Callable[[list[np.ndarray]]
     @cache  # and not before it is bound, which a forked process leaves to another
     def compiled() -> Any:
         import_pytensors_jax()
-        function = pm.compile(inputs, [logp], mode="JAX", on_unused_input="ignore").vm.jit_fn
+        mode = get_mode("JAX").excluding("local_view_op")  # which would drop `disconnected_grad`
+        function = pm.compile(inputs, [logp], mode=mode, on_unused_input="ignore").vm.jit_fn
 
         def joined(point: Any, packed: dict[str, Any]) -> Any:
             arrays, rest = [], dict(packed)
@@ -144,9 +144,7 @@ def _with_jax(inputs: list[Tensor], logp: Tensor) -> Callable[[list[np.ndarray]]
                 value, gradient = jax.value_and_grad(lambda x: function(x, *arrays)[0])(point)
                 return jax.numpy.append(gradient, value)
 
-        if sum(sizes) < ONE_KERNEL:
-            joined = xla_metadata_call(joined, xla_cpu_small_call="true", inlineable="false")
-        return jax.jit(joined)
+        return jax.jit(joined, compiler_options=IN_SEQUENCE)
 
     def bind(arrays: list[np.ndarray]) -> Gradient:
         packed = {  # as a call pays for each argument

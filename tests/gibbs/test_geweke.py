@@ -30,10 +30,23 @@ ALPHA = 1e-4
 REPLICATES, SWEEPS = 600, 12
 PEOPLE = {"plain": 100, "whole": 100, "alone": 2}
 """Many people show a fault in FFBS. With few, the move by itself ranges over all regions."""
+JUMPING = {"plain": 0.25, "whole": 0.25, "alone": 1.0}
+"""A jump costs as much as 25 moves. Among many people 99 in 100 are rejected, so a fault in their
+acceptance shows only where the move is alone."""
 QUICK = ["base"]
 EVERY_BLOCK = """base one_wave ranked random_intercept time_groups_covariates shared_effects
-    ranked_continuous_stayers trait_stayers_covariates all_families""".split()  # noqa: SIM905
+    ranked_continuous_stayers trait_stayers_covariates all_families item_covariates known_code
+    states_by_wave mixture""".split()  # noqa: SIM905
 """The move is part of the whole sweep on every variant. Alone, it is tried on these."""
+NOISY = {
+    "sigma": (3, 20),
+    "count_mean": (2, 3),
+    "count_dispersion": (4, 8),
+    "correlation": 0.5,
+    "shift": (0, 1.5),
+    "loading": (0, 0.7),
+}
+"""Priors that keep the posterior about as wide as the fixed metrics."""
 
 
 def small_model(variant, kind):
@@ -41,15 +54,13 @@ def small_model(variant, kind):
     shape, options = VARIANTS[variant]
     shape = shape | {"levels": shape.get("levels", (2, 2))[:2], "missing": 0.15}
     # Covariates are collinear in two people, so the model is then made for more and cut down.
-    people = max(PEOPLE[kind], 12 * any(name.endswith("covariates") for name in options))
+    people = max(PEOPLE[kind], 12 * any(name.endswith(("covariates", "known")) for name in options))
     model = LTA(blank_panel(people, **shape), **{"states": 2, **options})
-    noisy = {"sigma": (3, 20), "count_mean": (2, 3)}  # keep the posterior near the fixed metrics
-    if model.panel.numeric:
-        model = replace(
-            model, priors={name: noisy[name] for name in noisy if name in model.variables}
-        )
+    priors = {name: NOISY[name] for name in NOISY if name in model.variables}
+    if "beta_count" in model.variables:  # or the counts' sizes would span powers of ten
+        priors["beta_count"] = (0, 0.3 * model.variables["beta_count"].unit)
+    model = replace(model, priors=priors) if priors else model
     if model.random_intercept:  # a grid that is exact for whatever the prior gives
-        model = replace(model, priors={"loading": (0, 0.7)})
         model = model.near(draw_prior(model, np.random.default_rng(0)) | {"loading": np.full(2, 2)})
     return model.take(np.arange(PEOPLE[kind]))
 
@@ -75,7 +86,10 @@ def fixed_metrics(sweep, rng):
 
 
 def engine(model, kind):
-    """A transition of four chains: "plain" FFBS, the "whole" sweep, or the move "alone"."""
+    """A transition of four chains: "plain" FFBS, the "whole" sweep, or the move "alone".
+
+    It gives the chains' ends, and the likelihood that it used.
+    """
     rng, rates = np.random.default_rng(2), []
 
     def build(own):
@@ -90,7 +104,7 @@ def engine(model, kind):
         sweep = build(own)
         if sweep.move:
             sweep.move.use(metrics, np.array([0.7, 0.3]), DISTINCT)
-            sweep.move.tune(4 * metrics[0].step_size, 0.0, jumping=np.array([0.4, 0.9]))
+            sweep.move.tune(4 * metrics[0].step_size, 0.0, JUMPING[kind] * np.array([0.4, 0.9]))
         sweep.start(np.tile(theta, (LANES, 1)))
         if kind == "alone":
             moves = repeat(sweep.move.program, np.array([0, 10 * SWEEPS]))
@@ -98,19 +112,20 @@ def engine(model, kind):
         else:
             sweep.draws.repeated(SWEEPS)
         rates.append(np.mean(sweep.move.seen[0]) if sweep.move else 1.0)
-        return np.array(sweep.likelihood.theta).T
+        return np.array(sweep.likelihood.theta).T, sweep.likelihood
 
     return transition, rates
 
 
 def textbook_sweeps(own, theta, rng):
-    layout, given, ends = Likelihood(own).layout, textbook.indicators(own), []
+    likelihood, given, ends = Likelihood(own), textbook.indicators(own), []
+    layout = likelihood.layout
     for _ in range(LANES):
         values = layout.unpack(theta)
         for _ in range(SWEEPS):
             values = textbook.sweep(own, values, given, rng)
         ends.append(layout.pack(values))
-    return np.array(ends)
+    return np.array(ends), likelihood
 
 
 def geweke(model, transition):
@@ -119,8 +134,8 @@ def geweke(model, transition):
     for _ in range(REPLICATES):
         theta = prior_theta(layout, model, rng)
         own = model.with_answers(replicate(model, layout.unpack(theta), rng)[0])
-        points = np.vstack([theta, transition(own, theta)])
-        fit = Likelihood(own).total(points)
+        ends, likelihood = transition(own, theta)
+        fit = likelihood.total(points := np.vstack([theta, ends]))
         seen.append(np.c_[free_values(model.variables, layout.unpack(points)), fit - fit[0]])
 
     seen = np.array(seen)  # (replicate, the start and then each chain's end, quantity)
