@@ -12,10 +12,28 @@ from ltabayes.models import parts
 from ltabayes.models.halves import Half, meet, split
 from ltabayes.models.parts import Array, Part, Tensor, Tensors
 from ltabayes.models.scaled import needs_logs, scaled_meet
+from ltabayes.models.visits import EndToEnd, end_to_end, one_row_a_visit
 from ltabayes.spec.model import LTA
 
 SMALL_PANEL = 128
 """Up to this many people, padded sizes do not depend on what the people answered."""
+
+
+class Halves(NamedTuple):
+    """The route through a panel of waves."""
+
+    early: Half
+    late: Half
+
+    def work(self, states: int) -> int:
+        """The numbers in a forward pass."""
+        steps = [half.steps for half in self if half.steps]
+        chains = sum(symbols.size * states**moves.ndim for moves, symbols in steps)
+        return int(chains + len(self.early.chain) * states)
+
+    def through(self, initial: Tensor, transitions: Any, emissions: Tensor, logs: bool) -> Tensor:
+        """log P(answers), (..., history)."""
+        return (meet if logs else scaled_meet)(*self, initial, transitions, emissions)
 
 
 class LikelihoodGraph(NamedTuple):
@@ -26,7 +44,7 @@ class LikelihoodGraph(NamedTuple):
     transition: Any
     emissions: list[Part]
     mixtures: list[tuple[Part, Part]]
-    halves: tuple[Half, Half]
+    route: Halves | EndToEnd
     in_logs: bool
 
     def by_history(self, values: Tensors) -> Tensor:
@@ -38,8 +56,7 @@ class LikelihoodGraph(NamedTuple):
         one, *others = (part(values) for part in self.emissions)
         # Components that differ in their chains come after those that differ in their answers.
         emissions = pt.expand_dims(sum(others, one), tuple(range(-initial.ndim, -2)))
-        recursion = meet if self.in_logs else scaled_meet
-        chains = recursion(*self.halves, initial, transitions, emissions)
+        chains = self.route.through(initial, transitions, emissions, self.in_logs)
         for _, combine in self.mixtures:
             chains = combine(values, chains, self.initial(values, True), emissions)
         return chains
@@ -65,29 +82,39 @@ def lay_out(model: LTA, padded: bool = False) -> LikelihoodGraph:
         first = np.resize(first, room(len(first), len(case)))
         return case.reshape(shape), *(array[first] for array in flat)
 
-    # Over a few waves, spare histories cost little beside the fixed cost of a gradient.
-    unit = 64 if panel.n_waves <= 10 else 1
-    rows = np.resize(histories.rows, room(len(histories), unit * math.ceil(panel.n_people / unit)))
-    frequency = np.pad(histories.weight, (0, len(rows) - len(histories)))
-    design, waves = model.design.take(rows), np.arange(panel.n_waves)[:, None]
+    rows, frequency = histories.rows, histories.weight
+    if blocks.rates:
+        if padded and small:
+            rows, frequency = np.arange(len(panel.ids)), 1.0 * panel.represented
+        (design, evidence), waves = one_row_a_visit(model, rows), 1
+    else:
+        # Over a few waves, spare histories cost little beside the fixed cost of a gradient.
+        unit = 64 if (waves := panel.n_waves) <= 10 else 1
+        rows = np.resize(rows, room(len(rows), unit * math.ceil(panel.n_people / unit)))
+        frequency, part = np.pad(frequency, (0, len(rows) - len(frequency))), model.take(rows)
+        design, evidence = part.design, part.evidence()
 
     initial, first = parts.chain_part(blocks.initial, design, distinct)
-    first, transition, moves = np.resize(first, len(rows)), None, np.zeros(0, int)
-    if blocks.transition:
-        transition, moves = parts.chain_part(blocks.transition, design, distinct)
-    possible = np.broadcast_to(model.exists, (len(rows), *model.exists.shape))
-    if blocks.known:
-        possible = possible & blocks.known.possible(panel)[rows]
-    by_person = possible, design.items, *(own.answers(panel)[rows] for own in blocks.emissions)
+    first, transition, moves = np.resize(first, len(design.group)), None, np.zeros(0, int)
+    for block in blocks.chain[1:]:
+        transition, moves = parts.chain_part(block, design, distinct)
+    possible = (
+        np.ones((len(first), waves, 1), bool) & model.exists & evidence.get(blocks.known, True)
+    )
+    by_person = possible, design.items, *(evidence[block] for block in blocks.emissions)
     symbols, slot, possible, x, *answers = distinct(
-        np.max([block.slot(design.group, waves) for block in blocks.emissions], axis=0),
+        np.max([own.slot(design.group, np.arange(waves)[:, None]) for own in blocks.emissions], 0),
         *(array.swapaxes(0, 1) for array in by_person),
     )
     emissions = [] if possible.all() else [parts.constant(parts.LOG_ZERO * ~possible.T)]
     for block, own in zip(blocks.emissions, answers, strict=True):
         emissions += parts.emission_parts(block, parts.Symbols(own, slot, x))
     mixtures = [parts.mixture_parts(block, first, symbols) for block in blocks.mixtures]
-    halves = split(first, moves, symbols, distinct, may_share=not small)
+    route = (
+        end_to_end(panel.lengths[rows], first, moves[0], symbols[0])
+        if blocks.rates
+        else Halves(*split(first, moves, symbols, distinct, may_share=not small))
+    )
     return LikelihoodGraph(
-        frequency, initial, transition, emissions, mixtures, halves, needs_logs(model)
+        frequency, initial, transition, emissions, mixtures, route, needs_logs(model)
     )

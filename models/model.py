@@ -11,7 +11,7 @@ from pymc.pytensorf import constant_fold
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import MISSING
-from ltabayes.data.stored import BY_PERSON
+from ltabayes.data.stored import observed_axes
 from ltabayes.models.likelihood import lay_out
 from ltabayes.models.nuts.random_variable import started, whole_array
 from ltabayes.models.parts import Tensor, Tensors, is_exponential, map_arrays
@@ -28,15 +28,15 @@ def build_model(model: LTA, start: Values) -> pm.Model:
     """`pymc_model`, with any integral on the grid that the model has. Samplers begin at `start`."""
     panel = model.panel
     coords = {dim: labels for dim, labels in model.coords.items() if labels}
-    coords |= {"person": list(range(panel.n_people)), "question": list(panel.item_names)}
+    (dims, labels), observed = observed_axes(panel), pt.constant(panel.by_person())
+    coords |= {dims[0]: list(range(len(observed.data))), **labels}
     with pm.Model(coords=coords) as built:
         values: Tensors = {}
         for name, variable in model.variables.items():
             values[name] = _declare(model, variable, start[name], values)
-        observed, parents = pt.constant(panel.by_person()), list(values.values())
         functions = partial(_per_person, model), partial(draw_answers, model)
-        hidden = whole_array("HiddenMarkov", observed, [], parents, *functions)
-        built.register_rv(hidden, "answers", observed=observed, dims=BY_PERSON)
+        hidden = whole_array("HiddenMarkov", observed, [], list(values.values()), *functions)
+        built.register_rv(hidden, "answers", observed=observed, dims=dims)
     return built
 
 
@@ -62,13 +62,15 @@ def _with_answers(model: LTA, answers: np.ndarray) -> LTA:
     """The model of the same people, had they given other answers, as `pm.observe` asks."""
     model = model.one_row_each()
     own = model.panel.arrays
-    if answers.shape != (shape := model.panel.given.shape):
+    if answers.shape != (shape := model.panel.by_person().shape):
         raise InputError(
             f"The answers must have the shape {shape}, not {answers.shape}. For other people, "
             "build pymc_model(model.with_panel(panel))."
         )
     edges = np.cumsum([array.shape[2] for array in own.values()])
-    levels, *numbers = np.split(answers.astype(float), edges[:-1], axis=2)
+    levels, *numbers = np.split(
+        answers.astype(float).reshape(model.panel.given.shape), edges[:-1], axis=2
+    )
     sizes = [len(item.levels) for item in model.panel.items]
     if ((levels < 0) | (levels >= sizes) | (levels % 1 > 0)).any():
         raise InputError("A categorical answer is its position among the levels, from 0, or NaN.")

@@ -8,7 +8,7 @@ import pymc as pm
 from scipy.special import gammaln
 
 from ltabayes.models.parts import Array, Part, Tensor, log_of
-from ltabayes.spec.priors import Dirichlet, Normal
+from ltabayes.spec.priors import Dirichlet, Gamma, Normal
 from ltabayes.spec.variables import Variable
 
 LEAST_PLAIN_CONCENTRATION = 0.05
@@ -65,3 +65,19 @@ def _dirichlets(prior: Dirichlet, variable: Variable) -> Part:
     totals = np.add.reduceat(counts * free, [part.start for part in variable.parts], axis=-1)
     log_constant = gammaln(totals[totals > 0]).sum() - gammaln(counts[free]).sum()
     return summed(partial(_log_dirichlet, counts), variable, log_constant)
+
+
+def _log_gamma(shape: Array, rate: Array, value: Tensor) -> Tensor:
+    return (shape - 1) * log_of(value) - rate * value
+
+
+@distribution.register
+def _gamma(prior: Gamma) -> Tensor:
+    return pm.Gamma.dist(alpha=prior.shape, beta=prior.rate)
+
+
+@density.register
+def _gammas(prior: Gamma, variable: Variable) -> Part:
+    shape, rate = (own[variable.free] for own in prior)
+    log_constant = (shape * np.log(rate) - gammaln(shape)).sum()
+    return summed(partial(_log_gamma, *prior), variable, log_constant)

@@ -80,17 +80,22 @@ def can_rule_out(model: LTA) -> bool:
 def needs_logs(model: LTA) -> bool:
     """Whether, within the posterior, somebody's answers could bring back a state that is ruled out.
 
-    Staying put in place of a forbidden move misfits at most half the waves, unless a known state
-    leaves no choice of half. Under Dirichlet priors each answer or move in them costs no more than
-    one that nobody else gave. Others have no limit.
+    Staying put in place of a forbidden move misfits at most half the waves, or all of them if some
+    answers or first states are impossible. Under Dirichlet priors each answer or move in them costs
+    no more than one that nobody else gave. Others have no limit.
     """
     panel, transition = model.panel, model.blocks.transition
     counted = {n: a.concentration for n, a in model.prior.items() if isinstance(a, Dirichlet)}
     bounded = all(block.variables.keys() <= counted.keys() for block in model.blocks.emissions)
-    if not bounded or (transition and not transition.allowed.diagonal().all()):
+    if (
+        model.blocks.rates
+        or not bounded
+        or (transition and not transition.allowed.diagonal().all())
+    ):
         return can_rule_out(model)
+    free_to_stay = not (model.blocks.known or model.start or model.misreport is not None)
     counts = np.concatenate([own[own > 0] for own in counted.values()])
     surprise = math.log((panel.n_people * panel.n_waves + counts.sum()) / counts.min())
-    waves = panel.n_waves if model.blocks.known else max(panel.n_waves // 2, 1)
+    waves = max(panel.n_waves // 2, 1) if free_to_stay else panel.n_waves
     evidence = waves * (len(panel.item_names) + 1) * surprise
     return evidence > SAFE_LOG_ODDS and can_rule_out(model)

@@ -113,8 +113,9 @@ class Affine(Coordinates):
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         link, sums = LINKS.get(self.support), self.origin[self.position.ravel()].inc
-        centred = (link.forward(value) if link else value) - self.offset
-        return sums((self.weight * centred[..., None]).ravel()) / sums(self.weight.ravel() ** 2)
+        centred = pt.switch(self.free, (link.forward(value) if link else value) - self.offset, 0)
+        own = self.weight * self.free[..., None]
+        return sums((own * centred[..., None]).ravel()) / sums(own.ravel() ** 2)
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         link = LINKS.get(self.support)
@@ -207,9 +208,15 @@ def _one_each(support: Real | Positive | Probability, variable: Variable) -> Aff
     free, kind = variable.free, type(support)
     unit, offset = (1, np.log(variable.unit)) if kind in LINKS else (variable.unit, variable.centre)
     position = _repeating(variable, np.asarray((free.cumsum().reshape(free.shape) - 1) * free))
+    held = LOG_ZERO * (kind in LINKS) * (variable.constant == 0)
     weight, terms = np.asarray(unit * ~variable.fixed, float), slice(int(free.any()))
     columns = position[..., None][..., terms], weight[..., None][..., terms]
-    arrays = 1.0 * free, *columns, offset * ~variable.fixed, np.log(weight[free]).sum()
+    arrays = (
+        1.0 * free,
+        *columns,
+        np.where(variable.fixed, held, offset),
+        np.log(weight[free]).sum(),
+    )
     return Affine(np.zeros(free.sum()), *map(np.asarray, arrays), kind)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from panels import VARIANTS, blank_panel
+from panels import CATALOGUE, TIMED, blank_panel, blank_visits
 
 from ltabayes import LTA
 
@@ -76,6 +76,15 @@ COMBINATIONS = {
         },
     ),
     "mixture_forbidden": ({}, {"states": 3, "mixture": 2, "forbid": "backward"}),
+    "misreports": (
+        {"levels": (3, 2), "missing": 0.3},
+        {
+            "states": 3,
+            "misreport": [(1, 2), (2, 1), (2, 3), (3, 2)],
+            "verified": "first",
+        },
+    ),
+    "first_states": ({}, {"states": 3, "start": [1, 3], "initial_covariates": ["age"]}),
     "nobody_moves": ({}, {"absorbing": [1, 2]}),
     "uneven_priors": (
         {"measures": 1},
@@ -95,11 +104,20 @@ COMBINATIONS = {
 }
 
 
+TIMED_COMBINATIONS = {
+    "timed_trait": ({"levels": (2, 2)}, {"random_intercept": True, "group": "sex"}),
+    "timed_one_state": ({}, {"states": 1}),
+}
+EVERYTHING = CATALOGUE | COMBINATIONS | TIMED_COMBINATIONS
+
+
 def small_model(name):
     """Six rows, two of which stand for several people, and one with no answer."""
-    shape, options = (VARIANTS | COMBINATIONS)[name]
-    model = LTA(blank_panel(40, **shape), **{"states": 2, **options})
+    shape, options = EVERYTHING[name]
+    blank = blank_visits if name in TIMED | TIMED_COMBINATIONS else blank_panel
+    model = LTA(blank(40, **shape), **{"states": 2, **options})
     panel = model.panel.take(np.array([3, 0, 1, 2, 3, 5]))
-    panel.answers[1], panel.measures[1], panel.counts[1] = -1, np.nan, np.nan
+    silent = panel.owner == 1
+    panel.answers[silent], panel.measures[silent], panel.counts[silent] = -1, np.nan, np.nan
     frequency = np.array([1, 1, 3, 1, 2, 1])
     return model.with_panel(replace(panel, frequency=frequency, ids=np.arange(6)))

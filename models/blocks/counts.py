@@ -1,17 +1,14 @@
-"""Counts, which are Poisson or negative binomial, and the gamma prior of their variables."""
+"""Counts, which are Poisson or negative binomial."""
 
 from functools import partial
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import gammaln, xlogy
 
 from ltabayes.models.items import independent, numbers
 from ltabayes.models.parts import Array, Part, Symbols, Tensor, constant, emission_parts
-from ltabayes.models.priors import distribution
 from ltabayes.spec.blocks.counts import NegativeBinomial, Poisson
-from ltabayes.spec.priors import Gamma
 
 STIRLING = 15
 """From here on, four terms of Stirling's series give log Γ to the last digit."""
@@ -66,8 +63,3 @@ def _negative_binomial(block: NegativeBinomial, symbols: Symbols) -> list[Part]:
     approximate = -np.log(2 * np.pi * large) / 2 - _series(large)
     at_own_mean = np.where(y > STIRLING, approximate, xlogy(y, y) - y - gammaln(y + 1))
     return [partial(independent, _log_negative_binomial, counts), constant(at_own_mean.sum(0))]
-
-
-@distribution.register
-def _gamma(prior: Gamma) -> Tensor:
-    return pm.Gamma.dist(alpha=prior.shape, beta=prior.rate)

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from ltabayes.models.blocks.chain import forbids_a_move, initial_cells, transition_cells
+from ltabayes.models.blocks.chain import (
+    forbids_a_move,
+    forbids_a_start,
+    initial_cells,
+    transition_cells,
+)
 from ltabayes.models.parts import SAFE_LOG_ODDS, Array, Part, Tensor, chain_part, rules_out, spread
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.logit import InitialLogit, TransitionLogit
@@ -47,5 +52,8 @@ def _patterns(
 @rules_out.register
 def _far_out(block: InitialLogit | TransitionLogit, design: Design) -> bool:
     farthest, (mean, sd) = abs(_predictors(block, design)).max(axis=(0, 1)), block.effects.prior
-    forbids = isinstance(block, TransitionLogit) and forbids_a_move(block, design)
-    return forbids or (farthest * (abs(mean) + FARTHEST_EFFECT * sd)).max() > SAFE_LOG_ODDS
+    forbids: Any = forbids_a_start if isinstance(block, InitialLogit) else forbids_a_move
+    return (
+        forbids(block, design)
+        or (farthest * (abs(mean) + FARTHEST_EFFECT * sd)).max() > SAFE_LOG_ODDS
+    )

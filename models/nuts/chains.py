@@ -46,9 +46,7 @@ def default_backend(model: LTA) -> str:
     JAX compiles in seconds. Numba takes about a minute, and then has the faster gradients. Whether
     its code is cached plays no part, so that a seed keeps its draws.
     """
-    steps = [half.steps for half in lay_out(model).halves if half.steps]
-    work = sum(symbols.size * model.states**moves.ndim for moves, symbols in steps)
-    work += len(model.histories) * model.states
+    work = lay_out(model).route.work(model.states)
     return "numba" if work * model.n_components >= LARGE_WORK else "jax"
 
 

@@ -5,7 +5,7 @@ import json
 import arviz as az
 import numpy as np
 import pytest
-from panels import VARIANTS, simulated_model
+from panels import CATALOGUE, simulated_model
 from scipy.stats import norm
 
 import ltabayes as lta
@@ -32,14 +32,14 @@ def agreeing_fits(model):
     return result.idata
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_gibbs_recovers_the_truth(variant):
     model, truth = simulated_model(variant, people=400)
     assert_recovered(lta.sample(model, seed=1), truth)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_the_engines_agree_and_both_recover_the_truth(variant):
     # With 400 people, a trait beside stayers leaves a long ridge, which NUTS is slow to cover.
     model, truth = simulated_model(variant, 800 if variant == "trait_stayers_covariates" else 400)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from bugged_sampler import BUGS, planted
-from panels import VARIANTS, blank_panel
+from panels import CATALOGUE, TIMED, blank_panel, blank_visits
 from scipy.stats import norm, rankdata
 
 from ltabayes import LTA
@@ -36,13 +36,14 @@ acceptance shows only where the move is alone."""
 QUICK = ["base"]
 EVERY_BLOCK = """base one_wave ranked random_intercept time_groups_covariates shared_effects
     ranked_continuous_stayers trait_stayers_covariates all_families item_covariates known_code
-    states_by_wave mixture""".split()  # noqa: SIM905
+    states_by_wave mixture timed_misreports""".split()  # noqa: SIM905
 """The move is part of the whole sweep on every variant. Alone, it is tried on these."""
 NOISY = {
     "sigma": (3, 20),
     "count_mean": (2, 3),
     "count_dispersion": (4, 8),
     "correlation": 0.5,
+    "rates": (3, 6),
     "shift": (0, 1.5),
     "loading": (0, 0.7),
 }
@@ -51,11 +52,12 @@ NOISY = {
 
 def small_model(variant, kind):
     """Few items, so that the states are uncertain and many people share a history."""
-    shape, options = VARIANTS[variant]
-    shape = shape | {"levels": shape.get("levels", (2, 2))[:2], "missing": 0.15}
+    shape, options = CATALOGUE[variant]
+    shape = {"missing": 0.15} | shape | {"levels": shape.get("levels", (2, 2))[:2]}
     # Covariates are collinear in two people, so the model is then made for more and cut down.
     people = max(PEOPLE[kind], 12 * any(name.endswith(("covariates", "known")) for name in options))
-    model = LTA(blank_panel(people, **shape), **{"states": 2, **options})
+    blank = blank_visits if variant in TIMED else blank_panel
+    model = LTA(blank(people, **shape), **{"states": 2, **options})
     priors = {name: NOISY[name] for name in NOISY if name in model.variables}
     if "beta_count" in model.variables:  # or the counts' sizes would span powers of ten
         priors["beta_count"] = (0, 0.3 * model.variables["beta_count"].unit)
@@ -154,7 +156,7 @@ def geweke(model, transition):
     [
         pytest.param(variant, kind, marks=() if variant in QUICK else pytest.mark.slow)
         for kind in ("plain", "whole", "alone")
-        for variant in (EVERY_BLOCK if kind == "alone" else VARIANTS)
+        for variant in (EVERY_BLOCK if kind == "alone" else CATALOGUE)
     ],
 )
 def test_each_transition_keeps_the_joint_distribution(variant, kind):

@@ -190,7 +190,7 @@ def assert_public_model_is_right(model, values):
 def test_histories_that_meet_in_the_middle_keep_their_likelihood(options):
     model = LTA(blank_panel(1500, waves=7, levels=(2,), missing=0.3), 2, **options)
     likelihood = lay_out(model)
-    assert all(half.steps and len(half.case) < 500 for half in likelihood.halves)
+    assert all(half.steps and len(half.case) < 500 for half in likelihood.route)
     assert likelihood.in_logs == ("forbid" in options)
     assert_sampled_model_is_right(model, clear_truth(model))
 

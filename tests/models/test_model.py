@@ -10,9 +10,9 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytest
-from combinations import COMBINATIONS, small_model
+from combinations import EVERYTHING, small_model
 from enumeration import log_likelihood_by_enumeration
-from panels import VARIANTS, blank_model, blank_panel, clear_truth
+from panels import blank_model, blank_panel, clear_truth
 from pymc.model.transform.conditioning import remove_value_transforms
 from pytensor.compile.mode import Mode
 from scipy import stats
@@ -83,7 +83,7 @@ def log_prior_by_scipy(model, name, value):
         return log_prior_of_cuts(variable, value)
     if name == "correlation":
         return log_prior_of_correlations(variable, value, len(model.panel.continuous))
-    if name.startswith("count"):
+    if name in ("count_mean", "count_dispersion", "rates"):
         return stats.gamma(prior.shape, scale=1 / prior.rate).logpdf(value)[free].sum()
     if name == "sigma":
         variance = stats.invgamma(prior.weight / 2, scale=prior.weight * prior.guess**2 / 2)
@@ -94,7 +94,7 @@ def log_prior_by_scipy(model, name, value):
     return total
 
 
-@pytest.mark.parametrize("name", VARIANTS | COMBINATIONS)
+@pytest.mark.parametrize("name", EVERYTHING)
 def test_density_matches_all_paths_per_person_and_scipy_per_variable(name):
     model = small_model(name)
     truth = clear_truth(model)
@@ -116,6 +116,7 @@ def test_density_matches_all_paths_per_person_and_scipy_per_variable(name):
         "ranked_continuous_stayers",
         "shared_effects_by_wave",
         "states_by_wave",
+        "timed_code",
         "all_effects_by_wave",
         "known_everywhere",
     ],

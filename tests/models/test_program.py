@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytensor
 import pytest
-from combinations import COMBINATIONS, small_model
-from panels import VARIANTS, blank_model, blank_panel, clear_truth, simulated_model
+from combinations import EVERYTHING, small_model
+from panels import blank_model, blank_panel, clear_truth, simulated_model
 
 from ltabayes import LTA
 from ltabayes.data.panel import Item
@@ -85,7 +85,7 @@ def test_a_chains_own_coordinates_invert_and_report_their_change_of_volume(varia
     assert run(own.log_jac_det, point) == pytest.approx(np.linalg.slogdet(jacobian)[1])
 
 
-@pytest.mark.parametrize("variant", VARIANTS | COMBINATIONS)
+@pytest.mark.parametrize("variant", EVERYTHING)
 def test_the_graph_for_arrays_of_any_length_has_the_public_density(variant, monkeypatch):
     def interpret(inputs, logp):  # numba's graph, without the minute of compiling
         function = pytensor.function(inputs, logp, mode=INTERPRETED, on_unused_input="ignore")
@@ -119,6 +119,8 @@ def test_the_sampled_density_is_that_of_the_public_model(backend):
         ("all_effects_by_wave", "jax"),
         ("known_everywhere", "jax"),
         ("one_ordinal_state", "jax"),
+        ("timed_misreports", "jax"),
+        pytest.param("timed", "numba", marks=pytest.mark.slow),
         pytest.param("item_covariates", "numba", marks=pytest.mark.slow),
     ],
 )
@@ -162,4 +164,4 @@ def test_replicates_share_one_program_but_not_their_data(variant, monkeypatch):
 
 def test_one_long_series_is_not_padded_with_other_people():
     model = LTA(blank_panel(1, waves=400, levels=(), measures=1), states=2)
-    assert lay_out(model, padded=True).halves[0].steps[1].shape == (399, 1)
+    assert lay_out(model, padded=True).route.early.steps[1].shape == (399, 1)

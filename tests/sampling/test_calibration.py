@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bugged_sampler import LAST_WAVE, bugged_gibbs
-from panels import VARIANTS, blank_model, blank_panel
+from panels import CATALOGUE, blank_model, blank_panel
 from scipy.stats import binom
 
 import ltabayes as lta
@@ -80,7 +80,7 @@ def test_the_band_is_the_test_and_holds_its_level():
     assert 0 < failures <= binom.isf(1e-4, trials, 0.2)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_no_relabelling_changes_a_test_quantity(variant):
     model, rng = blank_model(variant, 10), np.random.default_rng(0)
     symmetry = find_symmetry(model)
@@ -123,7 +123,7 @@ def test_a_users_gibbs_sampler_fails_only_with_a_bug(two_states, bug):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", CATALOGUE)
 def test_gibbs_is_calibrated_on_every_variant(variant):
     """With the search and the warm-up. Geweke's test is the one that looks hard at a sweep."""
     result = calibrate(blank_model(variant, 60), "gibbs", replicates=20, people=12)
