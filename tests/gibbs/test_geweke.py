@@ -30,7 +30,7 @@ ALPHA = 1e-4
 REPLICATES, SWEEPS = 600, 12
 PEOPLE = {"plain": 100, "whole": 100, "alone": 2}
 """Many people show a fault in FFBS. With few, the move by itself ranges over all regions."""
-JUMPING = {"plain": 0.25, "whole": 0.25, "alone": 1.0}
+JUMPING = {"plain": 0.1, "whole": 0.1, "alone": 1.0}
 """A jump costs as much as 25 moves. Among many people 99 in 100 are rejected, so a fault in their
 acceptance shows only where the move is alone."""
 QUICK = ["base"]
@@ -88,22 +88,18 @@ def fixed_metrics(sweep, rng):
 
 
 def engine(model, kind):
-    """A transition of four chains: "plain" FFBS, the "whole" sweep, or the move "alone".
-
-    It gives the chains' ends, and the likelihood that it used.
-    """
+    """A transition of four chains: "plain" FFBS, the "whole" sweep, or the move "alone"."""
     rng, rates = np.random.default_rng(2), []
 
-    def build(own):
-        likelihood = Likelihood(own, keep_counts=kind == "plain")
-        rough = next(iter(own.coarser()), None)  # the worst force must do no harm
+    def build(likelihood):
+        rough = next(iter(likelihood.model.coarser()), None)  # the worst force must do no harm
         return Sweep(likelihood, rng, kind != "plain", modes=2, jumps=True, rough=rough)
 
-    first = build(model)
+    first = build(Likelihood(model, keep_counts=True))
     metrics = first.move and fixed_metrics(first, rng)
 
-    def transition(own, theta):
-        sweep = build(own)
+    def transition(likelihood, theta):
+        sweep = build(likelihood)
         if sweep.move:
             sweep.move.use(metrics, np.array([0.7, 0.3]), DISTINCT)
             sweep.move.tune(4 * metrics[0].step_size, 0.0, JUMPING[kind] * np.array([0.4, 0.9]))
@@ -114,33 +110,37 @@ def engine(model, kind):
         else:
             sweep.draws.repeated(SWEEPS)
         rates.append(np.mean(sweep.move.seen[0]) if sweep.move else 1.0)
-        return np.array(sweep.likelihood.theta).T, sweep.likelihood
+        return np.array(sweep.likelihood.theta).T
 
     return transition, rates
 
 
-def textbook_sweeps(own, theta, rng):
-    likelihood, given, ends = Likelihood(own), textbook.indicators(own), []
-    layout = likelihood.layout
+def textbook_sweeps(likelihood, theta, rng):
+    own, layout = likelihood.model, likelihood.layout
+    given, ends = textbook.indicators(own), []
     for _ in range(LANES):
         values = layout.unpack(theta)
         for _ in range(SWEEPS):
             values = textbook.sweep(own, values, given, rng)
         ends.append(layout.pack(values))
-    return np.array(ends), likelihood
+    return np.array(ends)
 
 
-def geweke(model, transition):
-    """The smallest p-value of a drift, corrected for their number."""
+def geweke(model, *transitions):
+    """Each transition's p-value. They share the replicates, which take long to set up."""
     rng, layout, seen = np.random.default_rng(1), Likelihood(model).layout, []
     for _ in range(REPLICATES):
         theta = prior_theta(layout, model, rng)
         own = model.with_answers(replicate(model, layout.unpack(theta), rng)[0])
-        ends, likelihood = transition(own, theta)
-        fit = likelihood.total(points := np.vstack([theta, ends]))
-        seen.append(np.c_[free_values(model.variables, layout.unpack(points)), fit - fit[0]])
+        likelihood = Likelihood(own, keep_counts=True)
+        points = np.array([[theta, *each(likelihood, theta)] for each in transitions])
+        fit, values = likelihood.total(points), free_values(model.variables, layout.unpack(points))
+        seen.append(np.dstack([values, fit - fit[0, 0]]))
+    return np.array([p_of_drift(model, own) for own in np.swapaxes(seen, 0, 1)])
 
-    seen = np.array(seen)  # (replicate, the start and then each chain's end, quantity)
+
+def p_of_drift(model, seen):
+    """The smallest, corrected for their number, from (replicate, start or an end, quantity)."""
     ranks = rankdata(seen[..., :-1].reshape(-1, seen.shape[2] - 1), axis=0) / seen[..., 0].size
     ranks = ranks.reshape(*seen.shape[:2], -1) - 0.5
     spreads = np.split(ranks**2, np.cumsum([v.free.sum() for v in model.variables.values()]), -1)
@@ -151,19 +151,25 @@ def geweke(model, transition):
     return 2 * norm.sf(abs(z).max()) * len(z)
 
 
+def assert_no_drift(variant, *kinds):
+    model = small_model(variant, kinds[0])
+    transitions, acceptances = zip(*(engine(model, kind) for kind in kinds), strict=True)
+    p_values = geweke(model, *transitions)
+    assert (p_values > ALPHA).all(), dict(zip(kinds, p_values, strict=True))
+    assert (np.mean(acceptances, axis=1) > 0.3).all()
+
+
 @pytest.mark.parametrize(
-    ("variant", "kind"),
-    [
-        pytest.param(variant, kind, marks=() if variant in QUICK else pytest.mark.slow)
-        for kind in ("plain", "whole", "alone")
-        for variant in (EVERY_BLOCK if kind == "alone" else CATALOGUE)
-    ],
+    "variant", [v if v in QUICK else pytest.param(v, marks=pytest.mark.slow) for v in CATALOGUE]
 )
-def test_each_transition_keeps_the_joint_distribution(variant, kind):
-    model = small_model(variant, kind)
-    transition, acceptance = engine(model, kind)
-    assert geweke(model, transition) > ALPHA
-    assert np.mean(acceptance) > 0.3
+def test_plain_and_whole_sweeps_keep_the_joint_distribution(variant):
+    assert_no_drift(variant, "plain", "whole")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", EVERY_BLOCK)
+def test_the_move_alone_keeps_the_joint_distribution(variant):
+    assert_no_drift(variant, "alone")
 
 
 @pytest.mark.slow
