@@ -26,7 +26,7 @@ from tests.collection import BINARY, CASES, TIMED_CASES, published_model
 PEER_STARTS = 10
 SAME_MAXIMUM = 0.02
 GAIN = 1e-3
-"""A peer's EM stops when a step gains less than this, which mostly leaves it at the `SAME_MAXIMUM`."""
+"""A peer's EM stops when a step gains less, which mostly leaves it at the `SAME_MAXIMUM`."""
 
 
 def timed[T](function: Callable[[], T]) -> tuple[T, float]:
