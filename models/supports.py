@@ -15,6 +15,7 @@ from scipy.linalg import helmert
 
 from ltabayes.models.forward import log_sum_exp
 from ltabayes.models.parts import LOG_ZERO, Array, Tensor, log_of
+from ltabayes.spec.priors import Gamma
 from ltabayes.spec.variables import (
     Positive,
     Probability,
@@ -44,6 +45,23 @@ class Coordinates(transforms.Transform):
         return self
 
 
+def _log_ratios(scale: Array, u: Tensor) -> tuple[Tensor, Tensor]:
+    """The logarithms of the ratios that `Ratios` describes, and those of their slopes."""
+    bend = pt.sqrt(1 + (scale * u / 2) ** 2)
+    z = pt.maximum(u * bend, -STRAIGHT)
+    softplus = pt.log1p(pt.exp(pt.minimum(z, STRAIGHT))) + pt.maximum(z - STRAIGHT, 0)
+    log_share = pt.log(-pt.expm1(-scale * softplus))
+    log_slope = pt.log(scale * (2 * bend - 1 / bend)) + z - softplus - log_share
+    return scale * softplus + log_share + u * bend - z, log_slope
+
+
+def _of_ratios(scale: Array, ratios: Tensor) -> Tensor:
+    """The inverse."""
+    softplus = pt.log1p(ratios) / scale
+    z = softplus + pt.log(-pt.expm1(-softplus))
+    return z * pt.sqrt(2 / (1 + pt.sqrt(1 + (scale * z) ** 2)))
+
+
 @dataclass(frozen=True, eq=False)
 class Ratios(Coordinates):
     """Each probability's ratio r to one of its simplex, with log(1 + r) = scale · softplus(z).
@@ -66,29 +84,20 @@ class Ratios(Coordinates):
         """The flat map of a single variable, as one to its own shape."""
         return replace(self, entry=self.entry[places[variable.name]], free=1.0 * variable.free)
 
-    def _log_ratios(self, u: Tensor) -> tuple[Tensor, Tensor]:
-        """The log ratios, and the logarithms of their slopes."""
-        bend = pt.sqrt(1 + (self.scale * u / 2) ** 2)
-        z = pt.maximum(u * bend, -STRAIGHT)
-        softplus = pt.log1p(pt.exp(pt.minimum(z, STRAIGHT))) + pt.maximum(z - STRAIGHT, 0)
-        log_share = pt.log(-pt.expm1(-self.scale * softplus))
-        log_slope = pt.log(self.scale * (2 * bend - 1 / bend)) + z - softplus - log_share
-        return self.scale * softplus + log_share + u * bend - z, log_slope
-
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         known = pt.broadcast_to(np.array([0, LOG_ZERO]), (*value.shape[:-1], 2))
-        logs = pt.concatenate([self._log_ratios(value)[0], known], axis=-1)[..., self.member]
+        logs = pt.concatenate([_log_ratios(self.scale, value)[0], known], axis=-1)[..., self.member]
         logs -= log_sum_exp(logs, axis=-2)[..., None, :]
         return pt.exp(logs.flatten(value.ndim)[..., self.entry])
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         entries = value.ravel() + SMALLEST
-        softplus = pt.log1p(entries[self.above] / entries[self.below]) / self.scale
-        z = softplus + pt.log(-pt.expm1(-softplus))
-        return z * pt.sqrt(2 / (1 + pt.sqrt(1 + (self.scale * z) ** 2)))
+        return _of_ratios(self.scale, entries[self.above] / entries[self.below])
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        return (self.free * log_of(self.backward(value))).sum() + self._log_ratios(value)[1].sum()
+        return (self.free * log_of(self.backward(value))).sum() + _log_ratios(self.scale, value)[
+            1
+        ].sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +112,15 @@ class Affine(Coordinates):
     offset: Array
     log_volume: Array
     support: type
+
+    def near(self, variable: Variable, draws: np.ndarray, people: int) -> Coordinates:
+        if not isinstance(variable.prior, Gamma):
+            return self
+        own = (draws / variable.unit).reshape(-1, *variable.shape)[:, variable.free] + SMALLEST
+        mean, power = own.mean(axis=0), 1 / np.minimum(variable.prior.shape[variable.free], 1)
+        spread = np.log1p((own / mean) ** (1 / power)).std(axis=0)
+        scale = np.where(spread > 0, np.minimum(spread / 2, 1), 1)
+        return Straightened(self.origin, self.free, self, np.log(mean), power, scale)
 
     def _linear(self, u: Tensor) -> Tensor:
         return self.offset + (self.weight * u[..., self.position]).sum(axis=-1)
@@ -122,6 +140,35 @@ class Affine(Coordinates):
         return (
             (self.free * link.log_jac_det(self._linear(value))).sum() if link else self.log_volume
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Straightened(Coordinates):
+    """Numbers that may well be 0, as a rate or a dispersion may, whose `logs` have a long tail.
+
+    Each is its posterior mean times a `power` of a ratio, as in `Ratios`. Near 0 a gamma prior is
+    flat in that ratio.
+    """
+
+    logs: Affine
+    log_mean: Array
+    power: Array
+    scale: Array
+
+    def _logs(self, u: Tensor) -> Tensor:
+        return self.log_mean + self.power * _log_ratios(self.scale, u)[0]
+
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return self.logs.backward(self._logs(value))
+
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return _of_ratios(
+            self.scale, pt.exp((self.logs.forward(value) - self.log_mean) / self.power)
+        )
+
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        slopes = pt.log(self.power) + _log_ratios(self.scale, value)[1]
+        return self.logs.log_jac_det(self._logs(value)) + slopes.sum()
 
 
 @dataclass(frozen=True, eq=False)

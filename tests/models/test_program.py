@@ -85,6 +85,27 @@ def test_a_chains_own_coordinates_invert_and_report_their_change_of_volume(varia
     assert run(own.log_jac_det, point) == pytest.approx(np.linalg.slogdet(jacobian)[1])
 
 
+@pytest.mark.parametrize("name", ["rates", "count_dispersion"])
+def test_numbers_that_may_be_0_have_coordinates_that_invert_and_report_their_volume(name):
+    model = small_model("timed_code")
+    variable, draws = (
+        model.variables[name],
+        np.array([clear_truth(model, n)[name] for n in range(5)]),
+    )
+    own = coordinates(variable.support, variable).near(variable, draws, 6)
+    own = map_arrays(pytensor.tensor.constant, own)
+
+    def run(method, argument):
+        return method(pytensor.tensor.constant(argument)).eval(mode=INTERPRETED)
+
+    for value in draws[0], np.where(variable.free, 1e-9, draws[0]):
+        point = run(own.forward, value)
+        np.testing.assert_allclose(run(own.backward, point), value, rtol=1e-9)
+        change = run(own.backward, point + 1e-5) - run(own.backward, point - 1e-5)
+        volume = np.log(change[variable.free] / 2e-5).sum()
+        assert run(own.log_jac_det, point) == pytest.approx(volume, abs=1e-6)
+
+
 @pytest.mark.parametrize("variant", EVERYTHING)
 def test_the_graph_for_arrays_of_any_length_has_the_public_density(variant, monkeypatch):
     def interpret(inputs, logp):  # numba's graph, without the minute of compiling
