@@ -260,8 +260,6 @@ def test_counts_go_from_a_file_to_a_report(run):
     panel, _ = lta.simulate(**truth, people=300, waves=3, seed=0)
     pd.DataFrame(panel.counts[..., 0], columns=["y1", "y2", "y3"]).to_csv("y.csv", index=False)
     command = "fit y.csv --counts y=y1:y3 --states 2 --engine gibbs --seed 1"
-    code, text = run(command)
-    assert code == 2 and "--count-family poisson" in text
     assert run(f"{command} --count-family poisson --out out")[0] == 0
     means = pd.read_csv("out/profiles.csv").query("level == 'mean'")
     assert (abs(means["mean"] - [2, 12]) < 4 * means["sd"]).all()

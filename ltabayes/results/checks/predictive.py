@@ -120,9 +120,8 @@ def _check(
     (found,) = statistics(model, [model.panel], coding)
     observed, steps, respondents = np.reshape([entry[1:] for entry in found], (-1, 3)).T
     panels = (replicate(model if typical else model.near(v), v, rng, True)[0] for v in draws)
-    coding = replace(
-        coding, schedule=replace(coding.schedule, owner=None)
-    )  # counted once is enough
+    # Respondents are counted once, in the panel itself.
+    coding = replace(coding, schedule=replace(coding.schedule, owner=None))
     batches = batched(panels, max(MOST_ANSWERS // model.panel.given.size, 1))
     each = (own for batch in batches for own in statistics(model, batch, coding))
     replicated = np.array([[statistic.value for statistic in own] for own in each])
@@ -166,7 +165,7 @@ def _surprise(
     event which no replicate happened to show is no surprise.
     """
     deviations, gap = replicated - replicated.mean(axis=0), observed - replicated.mean(axis=0)
-    spread = np.maximum(deviations.std(axis=0), 1e-100)
+    spread = np.maximum(np.sqrt((deviations**2).mean(axis=0)), 1e-100)
     z, side = gap / np.hypot(spread, steps), np.where(gap < 0, -1, 1)
     shape = 4 / np.maximum(side * ((deviations / spread) ** 3).mean(axis=0), 0.01) ** 2
     tails = [

@@ -29,6 +29,8 @@ def test_every_table_is_that_of_the_estimate_with_intervals_in_range(variant):
     best = best_of(variant)
     alone = fit_of(lta.model_of(best), [best.values])
     for function in TABLES:
+        if function is lta.durations and lta.model_of(best).states_by_wave:
+            continue  # refused, as test_collection.py checks
         table, expected = function(best), function(alone)["mean"]
         assert table.attrs["intervals"].startswith("Maximum-likelihood estimates and 95%")
         inner = ~table["boundary"]

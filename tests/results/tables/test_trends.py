@@ -35,12 +35,15 @@ def test_population_tables_match_enumeration(variant):
     shares = np.mean([path_shares(model, values) for values in draws], axis=0)
     waves = range(model.panel.n_waves)
     by_wave = np.array([margin(shares, wave) for wave in waves])
+    moves = np.array([margin(shares, wave, wave + 1) for wave in waves[:-1]])
+    if model.states_by_wave:  # a state that its wave lacks has no row
+        by_wave, moves = by_wave[by_wave > 0], moves[moves > 0]
+    else:
+        total = lta.durations(fit, by_group=False).loc["total", "mean"]
+        assert total.to_numpy() == pytest.approx(by_wave.sum(axis=0))
 
     assert lta.prevalence(fit, by_group=False)["mean"].to_numpy() == pytest.approx(by_wave.ravel())
-    moves = [margin(shares, wave, wave + 1) for wave in waves[:-1]]
-    assert lta.flows(fit)["mean"].to_numpy() == pytest.approx(np.ravel(moves))
-    total = lta.durations(fit, by_group=False).loc["total", "mean"]
-    assert total.to_numpy() == pytest.approx(by_wave.sum(axis=0))
+    assert lta.flows(fit)["mean"].to_numpy() == pytest.approx(moves.ravel())
 
     common = lta.common_paths(fit, top=5)["mean"]
     assert common.to_numpy() == pytest.approx(np.sort(shares[shares > 0])[::-1][:5])
