@@ -13,13 +13,11 @@ from ltabayes.comparisons.inference_data import pooled
 from ltabayes.spec.blocks.order import mean_levels
 from ltabayes.spec.labels import (
     cheapest_orders,
-    component_features,
     number_states,
-    reorder_components,
     state_features,
 )
 from ltabayes.spec.model import LTA
-from ltabayes.spec.symmetry import component_patterns, find_symmetry, relabel, relabel_axes
+from ltabayes.spec.symmetry import find_symmetry, relabel, relabel_axes
 from ltabayes.spec.variables import STATE_DIMS, Values
 
 MOST_DRAWS, MOST_ROUNDS, SETTLED = 3_000, 50, 0.001
@@ -41,10 +39,9 @@ def align(model: LTA, values: Values) -> Values:
         for slot, patterns in enumerate(symmetry.patterns)
     ]
     draws = relabel(model, draws, np.stack(orders, axis=1), symmetry.by)
-    if model.mixture > 1:
-        features = component_features(model, draws)
-        order = match(features, features[..., -1], component_patterns(model))
-        draws = reorder_components(model, draws, order)
+    for mixture in model.blocks.labelled:
+        features = mixture.likeness(draws)
+        draws = mixture.reordered(draws, match(features, features[..., -1], mixture.patterns))
     for name in (name for name, variable in model.variables.items() if variable.mirrored):
         signed = draws[name]
         axis = np.linalg.eigh(signed.T @ signed)[1][:, -1]  # the same for either sign

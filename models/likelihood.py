@@ -12,7 +12,7 @@ from ltabayes.models import parts
 from ltabayes.models.halves import Half, meet, split
 from ltabayes.models.parts import Array, Part, Tensor, Tensors
 from ltabayes.models.scaled import needs_logs, scaled_meet
-from ltabayes.models.visits import EndToEnd, end_to_end, one_row_a_visit
+from ltabayes.models.visits import EndToEnd, end_to_end, evidence_of, one_row_a_visit
 from ltabayes.spec.model import LTA
 
 SMALL_PANEL = 128
@@ -92,15 +92,13 @@ def lay_out(model: LTA, padded: bool = False) -> LikelihoodGraph:
         unit = 64 if (waves := panel.n_waves) <= 10 else 1
         rows = np.resize(rows, room(len(rows), unit * math.ceil(panel.n_people / unit)))
         frequency, part = np.pad(frequency, (0, len(rows) - len(frequency))), model.take(rows)
-        design, evidence = part.design, part.evidence()
+        design, evidence = part.design, evidence_of(part)
 
     initial, first = parts.chain_part(blocks.initial, design, distinct)
     first, transition, moves = np.resize(first, len(design.group)), None, np.zeros(0, int)
     for block in blocks.chain[1:]:
         transition, moves = parts.chain_part(block, design, distinct)
-    possible = (
-        np.ones((len(first), waves, 1), bool) & model.exists & evidence.get(blocks.known, True)
-    )
+    possible = evidence["possible"] & model.exists
     by_person = possible, design.items, *(evidence[block] for block in blocks.emissions)
     symbols, slot, possible, x, *answers = distinct(
         np.max([own.slot(design.group, np.arange(waves)[:, None]) for own in blocks.emissions], 0),

@@ -93,7 +93,7 @@ def needs_logs(model: LTA) -> bool:
         or (transition and not transition.allowed.diagonal().all())
     ):
         return can_rule_out(model)
-    free_to_stay = not (model.blocks.known or model.start or model.misreport is not None)
+    free_to_stay = not (model.blocks.masks or model.start or model.misreport is not None)
     counts = np.concatenate([own[own > 0] for own in counted.values()])
     surprise = math.log((panel.n_people * panel.n_waves + counts.sum()) / counts.min())
     waves = max(panel.n_waves // 2, 1) if free_to_stay else panel.n_waves

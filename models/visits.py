@@ -17,6 +17,11 @@ from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
 
 
+def evidence_of(model: LTA) -> dict[Any, np.ndarray]:
+    """Each family's answers, and the states that are "possible": arrays (row, wave, ...)."""
+    return model.evidence() | {"possible": model.possible(model.panel)}
+
+
 def one_row_a_visit(model: LTA, rows: np.ndarray) -> tuple[Design, dict[Any, np.ndarray]]:
     """The design and the evidence of these rows, whose visits each stand as a row of one wave.
 
@@ -25,7 +30,7 @@ def one_row_a_visit(model: LTA, rows: np.ndarray) -> tuple[Design, dict[Any, np.
     lengths, pieces, places = model.panel.lengths[rows], [], []
     for some in by_length(lengths):
         part = model.side_by_side(rows[some])
-        design, evidence = part.design, part.evidence()
+        design, evidence = part.design, evidence_of(part)
         row, wave = np.nonzero(np.arange(part.panel.n_waves) < lengths[some, None])
         by_wave = np.pad(design.transition, [(0, 0), (1, 0), (0, 0)]), design.items
         own = [array[row, wave, None] for array in (*by_wave, *evidence.values())]

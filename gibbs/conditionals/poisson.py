@@ -20,7 +20,7 @@ TINY = 1e-200
 def _(
     block: Poisson, layout: Layout, prior: Terms, point: Point, rng: np.random.Generator
 ) -> Program | None:
-    if block.effects:
+    if block.shifted.any():
         return None
     arrays = map(np.asarray, (point.slope, point.information, point.theta))
     return draw_means(layout.positions(*block.variables), prior, *arrays, rng)

@@ -121,7 +121,7 @@ def build_trellis(
     history, wave = np.nonzero(alive)
     group = design.group[history]
 
-    data = part.evidence()
+    data = part.evidence() | {mask: part.possible(panel) for mask in blocks.masks[:1]}  # for all
     answers, x = [own[history, wave] for own in data.values()], design.items[history, wave]
     slots = [block.slot(group, wave).astype(np.int32) for block in blocks.emissions]
     example, kind = (np.arange(len(wave)),) * 2 if apart else distinct_rows(*slots, *answers, x)

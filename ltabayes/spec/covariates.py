@@ -13,7 +13,7 @@ from ltabayes.data.visits import Visits
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Scaling, moments
 from ltabayes.spec.blocks.chain import Design
-from ltabayes.spec.blocks.known import answers_to
+from ltabayes.spec.blocks.masks import answers_to
 from ltabayes.spec.formulas import Parsed, evaluate
 from ltabayes.spec.options import CHAIN, Options
 

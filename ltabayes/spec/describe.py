@@ -109,7 +109,7 @@ def _why_unidentified(options: Options, blocks: Blocks) -> str:
             f"it has {size:,} free parameters, and the possible answer patterns determine at most "
             f"{information:,}"
         )
-    if len(levels) == 1 and options.states > 1 and options.allowed.all() and not options.known:
+    if len(levels) == 1 and options.states > 1 and options.allowed.all() and not blocks.masks:
         if panel.n_waves == 2:
             return "one item at two waves cannot tell moves from measurement error"
         if options.measurement == "by_wave" and options.transitions == "by_wave":

@@ -10,8 +10,6 @@ from ltabayes.spec.blocks.order import level_weights, mean_levels
 from ltabayes.spec.model import LTA
 from ltabayes.spec.symmetry import (
     Symmetry,
-    by_component,
-    component_patterns,
     find_symmetry,
     relabel,
 )
@@ -71,18 +69,6 @@ def state_features(
     return np.concatenate(features, axis=-1)
 
 
-def component_features(model: LTA, values: Values) -> np.ndarray:
-    """What tells components apart, once their states are aligned: (draw, component, feature)."""
-    arrays = [np.sqrt(values[name]) for name in by_component(model)]
-    return np.dstack([array.reshape(len(array), model.mixture, -1) for array in arrays])
-
-
-def reorder_components(model: LTA, draws: Values, order: np.ndarray) -> Values:
-    """Draws (draw, ...) whose new component k is old component ``order[draw, k]``."""
-    own = np.arange(len(draws["pi"]))[:, None]
-    return draws | {name: draws[name][own, order] for name in by_component(model)}
-
-
 def follow(model: LTA, draws: Values, leader: Values) -> Values:
     """Relabel aligned draws (draw, ...) all alike, to match the states of some others."""
     return nearest_labels(model, draws, leader, alike=True)
@@ -98,11 +84,10 @@ def nearest_labels(model: LTA, draws: Values, leader: Values, alike: bool = Fals
     )  # squared distance, but for a constant
     orders = list(map(cheapest_orders, costs, symmetry.patterns))
     matched = relabel(model, draws, np.stack(orders, axis=1), symmetry.by)
-    if model.mixture > 1:
-        old, new = (component_features(model, x) for x in (matched, leader))
+    for mixture in model.blocks.labelled:
+        old, new = (mixture.likeness(x) for x in (matched, leader))
         cost = -new.mean(axis=0) @ (old.mean(axis=0, keepdims=True) if alike else old).mT
-        order = cheapest_orders(cost, component_patterns(model))
-        matched = reorder_components(model, matched, order)
+        matched = mixture.reordered(matched, cheapest_orders(cost, mixture.patterns))
     for name, variable in model.variables.items():
         if variable.mirrored:
             along = draws[name] @ leader[name].mean(axis=0)
@@ -163,10 +148,9 @@ def number_states(model: LTA, symmetry: Symmetry, draws: Values) -> Values:
     typical = mean_draw(draws)
     order = conventional_order(model, symmetry, typical)
     numbered = relabel(model, draws, order[None], symmetry.by)
-    for name, variable in by_component(model).items():
-        if len(variable.dims) == 1:  # their shares
-            largest_first = rising_order(-typical[name], component_patterns(model))
-            numbered = reorder_components(model, numbered, largest_first)
+    for mixture in model.blocks.labelled:
+        size = mixture.likeness(take_draws(typical, None))[0, :, -1]
+        numbered = mixture.reordered(numbered, rising_order(-size, mixture.patterns))
     for name, variable in model.variables.items():
         if variable.mirrored and typical[name].sum() < 0:
             numbered[name] = -numbered[name]

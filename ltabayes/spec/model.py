@@ -109,7 +109,7 @@ class LTA(Options):
         check_combination(self)
         panel, design, blocks = resolve(self, _scaling)
         vars(self).update(panel=panel, design=design, blocks=blocks)
-        check_possible(self, blocks)
+        check_possible(self, blocks, self.possible)
 
     def __repr__(self) -> str:
         return describe.whole(self, self.blocks)
@@ -161,21 +161,26 @@ class LTA(Options):
         part = self.take(rows)
         if not isinstance(visits := part.panel, Visits):
             return part
-        panel, design, known = visits.side_by_side(), part.design, self.blocks.known
-        entry = known.entries(panel) if known else np.zeros(panel.answers.shape[:2])
+        panel, design, entries = visits.side_by_side(), part.design, self.blocks.chain[1].entries
+        entry = entries.where(panel) if entries else np.zeros(panel.answers.shape[:2])
         gaps, x = (visits.spread(own)[:, :-1] for own in (visits.gaps[:, None], design.transition))
         first, moves = design.take(visits.starts), np.dstack([gaps, entry[:, 1:], x])
         design = Design(first.group, first.initial, moves, visits.spread(design.items))
         return self._with(panel=panel, design=design)
 
+    def possible(self, panel: Panel) -> np.ndarray:
+        """The states that a panel's answers leave possible by the masks, (row, wave, state)."""
+        possible = np.ones((len(panel.ids), panel.n_waves, self.states), dtype=bool)
+        for mask in self.blocks.masks:
+            mask.narrow(panel, possible)
+        return possible
+
     def evidence(self) -> dict[Any, np.ndarray]:
-        """Each block that weighs the states at a wave, with its data (row, wave, ...)."""
-        known, panel = self.blocks.known, self.panel
-        own = known.unexplained(panel) if known else panel
-        found: dict[Any, np.ndarray] = {
-            block: block.answers(own) for block in self.blocks.emissions
-        }
-        return found | ({known: known.possible(panel)} if known else {})
+        """Each family with the answers that it explains, (row, wave, item)."""
+        panel = self.panel
+        for mask in self.blocks.masks:
+            panel = mask.unexplained(panel)
+        return {block: block.answers(panel) for block in self.blocks.emissions}
 
     def one_row_each(self) -> "LTA":
         """The model with a row for each person."""
@@ -248,8 +253,8 @@ class LTA(Options):
     @cached_property
     def histories(self) -> Histories:
         """The panel's distinct histories: answers and design all alike."""
-        verified = [self.blocks.known.is_verified(self.panel)] if self.blocks.known else []
-        return self.panel.histories(*vars(self.design).values(), *verified)
+        hidden = (mask.unexplained(self.panel).answers for mask in self.blocks.masks)
+        return self.panel.histories(*vars(self.design).values(), *hidden)
 
     @property
     def n_parameters(self) -> int:

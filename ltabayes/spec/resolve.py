@@ -19,13 +19,15 @@ from ltabayes.spec.blocks.counts import count_block
 from ltabayes.spec.blocks.covariance import with_correlations
 from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.blocks.gaussian import gaussian_block
-from ltabayes.spec.blocks.known import Known, known_block, silent_items, with_codes
+from ltabayes.spec.blocks.known import known_block, with_codes
 from ltabayes.spec.blocks.logit import initial_logit, transition_logit
+from ltabayes.spec.blocks.masks import Mask
 from ltabayes.spec.blocks.order import Order
 from ltabayes.spec.blocks.ordinal import ordinal_block
 from ltabayes.spec.blocks.random_intercept import random_intercept_block
 from ltabayes.spec.blocks.rates import Rates, rates_block
 from ltabayes.spec.blocks.stayers import stayers_block
+from ltabayes.spec.blocks.verified import verified_block
 from ltabayes.spec.covariates import build_design, prepare_panel
 from ltabayes.spec.options import CHAIN, Options
 from ltabayes.spec.priors import Priors, as_priors
@@ -44,19 +46,24 @@ class Blocks:
     transition: Transition | None
     rates: Rates | None
     emissions: tuple[Emission, ...]
-    known: Known | None
+    masks: tuple[Mask, ...]
     mixtures: tuple[Mixture, ...]
     order: Order
     axes: Coords
     learnt: Scaling
 
     def __iter__(self) -> Iterator[Block]:
-        return filter(None, [*self.chain, *self.emissions, self.known, self.order, *self.mixtures])
+        return iter([*self.chain, *self.emissions, *self.masks, self.order, *self.mixtures])
 
     @property
     def chain(self) -> list[Any]:
         """The initial block, and then the one that moves people if there is one."""
         return [block for block in (self.initial, self.transition, self.rates) if block]
+
+    @property
+    def labelled(self) -> list[Any]:
+        """The mixtures whose components have labels that may be traded."""
+        return [mixture for mixture in self.mixtures if mixture.patterns is not None]
 
     @cached_property
     def variables(self) -> Variables:
@@ -85,7 +92,8 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
     }
     if options.mixture > 1:
         axes["component"] = list(range(1, options.mixture + 1))
-    priors, silent = as_priors(options.priors), silent_items(options, panel, scaling)
+    known = known_block(options, panel, scaling, states) if options.known else None
+    priors, silent = as_priors(options.priors), known.silent if known else {}
     request = Request(options, panel, priors, axes, scaling, centring, design.items, silent)
 
     initial, transition, rates = initial_block(request), None, None
@@ -98,27 +106,29 @@ def resolve(options: Options, scaling: Scaling | None) -> tuple[Panel, Design, B
         if options.transition_covariates:
             transition = transition_logit(request, transition)
 
-    known = known_block(request)
+    verified = verified_block(request) if options.verified else None
+    masks = tuple(mask for mask in (known, rates and rates.entries, verified) if mask)
     families: list[Emission | None] = [
         categorical_block(request),
         ordinal_block(request),
         with_correlations(request, gaussian_block(request)),
         count_block(request),
     ]
-    emissions, mixtures = tuple(filter(None, families)), list[Mixture]()
-    if options.mixture > 1:
-        mixtures.append(chains_block(request, moves_alike=not options.transition_covariates))
+    emissions, mixtures = tuple(own.completed(request) for own in families if own), list[Mixture]()
+    if transition and options.mixture > 1:
+        own = initial.pi, transition.tau
+        mixtures.append(chains_block(request, own, moves_alike=not options.transition_covariates))
     if options.stayers:
         mixtures.append(stayers_block(request, moves_alike=not options.transition_covariates))
     if options.random_intercept:
         mixtures.append(random_intercept_block(request, emissions[0]))
-    unranked = np.isin(options.ranking, [own.state for own in options.revealing])
+    unranked = np.isin(options.ranking, list(silent))
     unranked |= options.misreport is not None  # their own levels rank them
     order = Order(emissions=emissions, ranking=options.ranking[~unranked], states=states)
 
     learnt = {topic: own for topic, own in centring.items() if own and topic not in CHAIN}
     blocks = Blocks(
-        initial, transition, rates, emissions, known, tuple(mixtures), order, axes, learnt
+        initial, transition, rates, emissions, masks, tuple(mixtures), order, axes, learnt
     )
     shape_of(*(variable.coords for variable in blocks.variables.values()))
     for name, value in vars(request.priors).items():

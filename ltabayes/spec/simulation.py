@@ -1,18 +1,16 @@
 """Draw parameters from the prior, and panels from parameters."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.panel import MISSING, Panel
+from ltabayes.data.panel import Panel
 from ltabayes.data.visits import Visits
 from ltabayes.spec.blocks.base import Component, draw_categories
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.order import mean_levels
-from ltabayes.spec.blocks.rates import draw_entry
 from ltabayes.spec.implied import implied_model
 from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.values import check_values
@@ -87,18 +85,21 @@ def replicate(
     With `revealed`, the answers that reveal a state stay where the panel has them.
     """
     model = model.one_row_each()
-    panel, design, known = model.panel, model.design, model.blocks.known
+    panel, design, revealed = model.panel, model.design, revealed and bool(model.blocks.masks)
     components, member = model.components(values), np.zeros(len(panel.ids), dtype=np.intp)
     ahead: Any = None
-    if revealed and known and panel.waves:
-        possible = known.possible(panel)
+    if revealed and panel.waves:
+        possible = model.possible(panel)
         ahead, logs = zip(*(_ahead(model, c, design, possible) for c in components), strict=True)
         member = draw_categories(softmax(logs, axis=0).T, rng)
     elif len(components) > 1:
         member = rng.choice(len(components), len(member), p=[c.weight for c in components])
     states, waves = np.empty(panel.answers.shape[:2], dtype=np.intp), range(panel.answers.shape[1])
     if isinstance(panel, Visits):
-        panel, states = _draw_visits(model, panel, values, revealed, rng)
+        initial, rates = model.blocks.chain
+        left = panel.by_visit(model.possible) if revealed else None
+        first = initial.probabilities(values, design.take(panel.starts))
+        panel, states = rates.draw_path(values, panel, design, first, left, rng)
     arrays = {name: np.empty_like(array) for name, array in panel.arrays.items()}
     for number in np.unique(member):
         own, people = components[number].values, np.flatnonzero(member[panel.owner] == number)
@@ -109,37 +110,9 @@ def replicate(
             slot = block.slot(design.group[people, None], np.array(waves))
             answers = block.simulate(own, slot, states[people], design.items[people], rng)
             arrays[block.array][people, :, block.among] = answers
-    if known and known.verified:
-        is_right = known.is_verified(panel)
-        arrays["answers"][is_right, panel.item_names.index(known.verified[0])] = states[is_right]
+    for mask in model.blocks.masks:
+        mask.amend(panel, states, arrays)
     return panel.with_gaps_in(arrays), states
-
-
-def _draw_visits(
-    model: LTA, panel: Visits, values: Values, revealed: bool, rng: np.random.Generator
-) -> tuple[Visits, np.ndarray]:
-    """The visits that take place, and the states there, (visit, 1).
-
-    An entry into an exact state takes the place of the next visit, and later ones have no answers.
-    """
-    design, (initial, rates), known = model.design, model.blocks.chain, model.blocks.known
-    first = initial.probabilities(values, design.take(panel.starts))
-    states = rates.draw_path(values, panel, design, first, known if revealed else None, rng)
-    arrays, time = {name: a.copy() for name, a in panel.arrays.items()}, panel.time.copy()
-    for state, item, _ in known.exact if known and not revealed else ():
-        inside = (states == state) & panel.followed[:, 0]
-        entry = np.flatnonzero(inside & (panel.opening[:, 0] | ~np.roll(inside, 1)))
-        end = entry[panel.position[entry] > 0]
-        generator = rates.generator(values, design.group[end], design.transition[end - 1, 0])
-        wait = draw_entry(generator, panel.gaps[end - 1], states[end - 1], states[end], rng)
-        time[end] = np.maximum(time[end - 1] + wait, np.nextafter(time[end - 1], np.inf))
-        inside[entry] = False
-        for block in model.blocks.emissions:
-            own = arrays[block.array][:, 0, block.among]
-            own[inside] = MISSING if own.dtype.kind == "i" else np.nan
-            own[entry[:, None], np.equal(block.items, item)] = 0  # an answer, yet to be drawn
-    changed: dict[str, Any] = arrays | {"time": time}
-    return replace(panel, **changed), states[:, None]
 
 
 def _ahead(

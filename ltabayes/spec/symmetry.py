@@ -15,7 +15,7 @@ import numpy as np
 from ltabayes.data.errors import InputError
 from ltabayes.data.histories import distinct_rows
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import STATE_DIMS, Values, Variables
+from ltabayes.spec.variables import STATE_DIMS, Values
 
 MAX_PATTERNS = 1_000
 
@@ -48,22 +48,13 @@ def find_symmetry(model: LTA) -> Symmetry:
     return Symmetry(None, [_patterns(_colours(model, None, 0))])
 
 
-def component_patterns(model: LTA) -> np.ndarray:
-    """As one slot's patterns, for the components: those with equal priors may trade labels."""
-    priors = [array for variable in by_component(model).values() for array in variable.prior]
-    kind = distinct_rows(np.zeros(model.mixture), *priors)[1]
-    return np.asarray(kind[:, None] == kind)[None]
-
-
-def by_component(model: LTA) -> Variables:
-    """The variables whose first axis is the component."""
-    return {name: v for name, v in model.variables.items() if v.dims[:1] == ("component",)}
-
-
 def count_copies(model: LTA) -> int:
     """How many times the posterior repeats itself, under relabellings and changes of sign."""
     copies = 2 ** sum(variable.mirrored for variable in model.variables.values())
-    for patterns in [*find_symmetry(model).patterns, component_patterns(model)]:
+    for patterns in [
+        *find_symmetry(model).patterns,
+        *(own.patterns for own in model.blocks.labelled),
+    ]:
         # The k-th of a class of twins has k places, among those before it.
         copies *= len(patterns) * math.prod(np.tril(patterns[0]).sum(axis=1).tolist())
     return copies

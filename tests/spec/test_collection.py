@@ -14,7 +14,6 @@ import ltabayes as lta
 from ltabayes.comparisons.alignment import align
 from ltabayes.spec.blocks.covariance import Correlations
 from ltabayes.spec.blocks.ordinal import Increasing
-from ltabayes.spec.labels import reorder_components
 from ltabayes.spec.simulation import draw_prior
 from ltabayes.spec.symmetry import count_copies, relabel
 
@@ -196,7 +195,8 @@ def test_components_and_each_waves_states_are_aligned(variant, copies):
     by, counts = ("wave", model.states_by_wave) if model.states_by_wave else (None, [model.states])
     orders = [[[*rng.permutation(n), *range(n, model.states)] for n in counts] for _ in truths]
     shuffled = relabel(model, draws, np.array(orders), by)
-    shuffled = reorder_components(model, shuffled, rng.random((40, model.mixture)).argsort())
+    for mixture in model.blocks.labelled:
+        shuffled = mixture.reordered(shuffled, rng.random((40, model.mixture)).argsort())
     for name, array in align(model, shuffled).items():
         np.testing.assert_array_equal(array, draws[name])
 

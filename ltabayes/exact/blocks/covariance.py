@@ -10,7 +10,12 @@ import numpy as np
 
 from ltabayes.data.histories import distinct_rows
 from ltabayes.exact.blocks.gaussian import LOG_ROOT_TAU
-from ltabayes.exact.blocks.item_effects import Effects, count_effects, effects_of, offset
+from ltabayes.exact.blocks.predictors import (
+    Predictors,
+    count,
+    linear,
+    predictors_of,
+)
 from ltabayes.exact.compiled import inner, kernel
 from ltabayes.exact.lanes import Lanes, log, spread, sqrt
 from ltabayes.exact.stages import Job, Stage, stage_of
@@ -34,7 +39,7 @@ class Sets(NamedTuple):
 
 
 type Items = tuple[np.ndarray, ...]
-"""The answers, and the positions (slot, label, state) of `mu`, `sigma` and the slopes."""
+"""The answers, and the positions (slot, label, state) of `sigma` and the slopes."""
 
 
 @stage_of.register
@@ -45,7 +50,7 @@ def _(block: Correlated, job: Job) -> Stage:
     sets = Sets(edges, kind.argsort(kind="stable"), slot[first], (~gaps[first]).sum(1), answered)
     theta, _, _, slope, information = job.point
     work = job.scratch("matrices", VECTORS + 1, gaps.shape[1], gaps.shape[1])
-    arguments = sets, (job.data, *job.by_column(block)), effects_of(block, job), theta, work
+    arguments = sets, (job.data, *job.by_column(block)[1:]), predictors_of(block, job), theta, work
     return Stage(_fill(*arguments, job.output), _count(*arguments, job.counts, slope, information))
 
 
@@ -54,7 +59,7 @@ def _whiten(
     items: Items, theta: Lanes, own: np.ndarray, slot: int, state: int, work: Lanes
 ) -> Lanes:
     """Fill in `FACTOR`, and W for the items `own`. Returns the log density's constant."""
-    (_, _, sigmas, slopes), factor, w = items, work[FACTOR], work[WHITENER]
+    (_, sigmas, slopes), factor, w = items, work[FACTOR], work[WHITENER]
     for i in range(len(factor)):
         total = factor[i, i] = spread(1.0)
         for j in range(i):
@@ -83,17 +88,17 @@ def _whiten(
 
 @kernel
 def _fill(
-    sets: Sets, items: Items, effects: Effects, theta: Lanes, work: Lanes, log_emission: Lanes
+    sets: Sets, items: Items, predictors: Predictors, theta: Lanes, work: Lanes, log_emission: Lanes
 ) -> None:
-    y, mus, w, r = items[0], items[1], work[WHITENER], work[VECTORS, 0]
-    for s, state in np.ndindex(len(sets.slot), mus.shape[2]):
+    y, w, r = items[0], work[WHITENER], work[VECTORS, 0]
+    for s, state in np.ndindex(len(sets.slot), predictors.main.shape[2]):
         slot, own = sets.slot[s], sets.item[s, : sets.size[s]]
         constant = _whiten(items, theta, own, slot, state, work)
         for case in sets.case[sets.edges[s] : sets.edges[s + 1]]:
             total = constant
             for a in range(len(own)):
                 place, z = (case, slot, own[a], state), spread(0.0)
-                r[a] = y[case, own[a]] - theta[mus[place[1:]]] - offset(effects, place, theta)
+                r[a] = y[case, own[a]] - linear(predictors, place, theta, theta)
                 for b in range(a + 1):
                     z += w[a, b] * r[b]
                 total -= 0.5 * z * z
@@ -104,7 +109,7 @@ def _fill(
 def _count(
     sets: Sets,
     items: Items,
-    effects: Effects,
+    predictors: Predictors,
     theta: Lanes,
     work: Lanes,
     people: Lanes,
@@ -112,10 +117,10 @@ def _count(
     information: Lanes,
 ) -> None:
     """With the precision P and v = P r, the slope in mu is v, and that in Σ is (v vᵀ - P) / 2."""
-    y, mus = items[0], items[1]
+    y = items[0]
     w, precision, squares = work[WHITENER], work[PRECISION], work[SLOPE]
     r, v = work[VECTORS, 0], work[VECTORS, 1]
-    for s, state in np.ndindex(len(sets.slot), mus.shape[2]):
+    for s, state in np.ndindex(len(sets.slot), predictors.main.shape[2]):
         slot, own, everybody = sets.slot[s], sets.item[s, : sets.size[s]], spread(0.0)
         _whiten(items, theta, own, slot, state, work)
         for a, b in np.ndindex(len(own), len(own)):
@@ -127,15 +132,13 @@ def _count(
             everybody += n
             for a in range(len(own)):
                 place = case, slot, own[a], state
-                r[a] = y[case, own[a]] - theta[mus[place[1:]]] - offset(effects, place, theta)
+                r[a] = y[case, own[a]] - linear(predictors, place, theta, theta)
             for a in range(len(own)):
                 place, total = (case, slot, own[a], state), spread(0.0)
                 for b in range(len(own)):
                     total += precision[a, b] * r[b]
                 v[a], excess, weight = total, n * total, n * precision[a, a]
-                slope[mus[place[1:]]] += excess
-                information[mus[place[1:]]] += weight
-                count_effects(effects, place, excess, weight, slope, information)
+                count(predictors, place, excess, weight, slope, information)
                 for b in range(a + 1):
                     squares[a, b] += excess * v[b]
         _back(items, theta, own, slot, state, everybody, work, slope, information)
@@ -154,7 +157,7 @@ def _back(
     information: Lanes,
 ) -> None:
     """From the slope in Σ to those in `sigma`, in each row of `FACTOR`, and in its slopes."""
-    (_, _, sigmas, slopes), factor, in_row = items, work[FACTOR], work[VECTORS, 0]
+    (_, sigmas, slopes), factor, in_row = items, work[FACTOR], work[VECTORS, 0]
     precision, squares = work[PRECISION], work[SLOPE]
     for a in range(len(own)):
         i, sigma, along = own[a], sigmas[slot, own[a], state], spread(0.0)

@@ -8,7 +8,13 @@ The first term vanishes for large r. It is worked out as one, since its parts wo
 import numpy as np
 from scipy.special import gammaln
 
-from ltabayes.exact.blocks.item_effects import Effects, count_effects, effects_of, factor, offset
+from ltabayes.exact.blocks.predictors import (
+    Predictors,
+    count,
+    linear,
+    positive,
+    predictors_of,
+)
 from ltabayes.exact.blocks.responses import Responses, by_response
 from ltabayes.exact.compiled import inlined, kernel
 from ltabayes.exact.lanes import Lanes, log, maximum, spread, where
@@ -20,18 +26,15 @@ RAISED = 8
 LEAST = 1e-100
 """A smaller dispersion is Poisson's to the last digit, and its inverse could overflow."""
 
-type Items = tuple[np.ndarray, ...]
-"""The positions (slot, item, state) of the means and of the dispersions."""
-
 
 @stage_of.register
 def _(block: NegativeBinomial, job: Job) -> Stage:
     theta, log_theta, _, slope, information = job.point
 
     def stage(rows: Responses, table: Lanes) -> Stage:
-        arguments = rows, tuple(job.by_column(block)), effects_of(block, job), theta
+        arguments = rows, predictors_of(block, job), job.by_column(block)[1], log_theta, theta
         return Stage(
-            _fill(*arguments, log_theta, gammaln(rows.y + 1), table),
+            _fill(*arguments, gammaln(rows.y + 1), table),
             _count(*arguments, table, slope, information),
         )
 
@@ -82,20 +85,19 @@ def _digamma_gain(y: float, r: Lanes) -> Lanes:
 @kernel
 def _fill(
     rows: Responses,
-    items: Items,
-    effects: Effects,
+    means: Predictors,
+    dispersions: np.ndarray,
+    logs: Lanes,
     theta: Lanes,
-    log_theta: Lanes,
     log_factorial: np.ndarray,
     table: Lanes,
 ) -> None:
-    means, dispersions = items
+    """`dispersions` are positions (slot, item, state)."""
     for row in range(len(table)):
         for state in range(table.shape[1]):
             place, y = (rows.case[row], rows.slot[row], rows.item[row], state), rows.y[row]
-            own, r = means[place[1:]], 1 / maximum(theta[dispersions[place[1:]]], LEAST)
-            log_m = log_theta[own] + offset(effects, place, theta)
-            m = theta[own] * factor(effects, place, theta)
+            m, log_m = positive(means, place, logs, theta), linear(means, place, logs, theta)
+            r = 1 / maximum(theta[dispersions[place[1:]]], LEAST)
             tail = (y + r) * _log1p(m / r)
             table[row, state] = _log_rising(y, r) + y * log_m - tail - log_factorial[row]
 
@@ -103,27 +105,21 @@ def _fill(
 @kernel
 def _count(
     rows: Responses,
-    items: Items,
-    effects: Effects,
+    means: Predictors,
+    dispersions: np.ndarray,
+    logs: Lanes,
     theta: Lanes,
     people: Lanes,
     slope: Lanes,
     information: Lanes,
 ) -> None:
     """A dispersion has a variance's information, times the squared share that it explains."""
-    means, dispersions = items
     for row in range(len(people)):
         for state in range(people.shape[1]):
             place, y = (rows.case[row], rows.slot[row], rows.item[row], state), rows.y[row]
-            mean, dispersion, n = means[place[1:]], dispersions[place[1:]], people[row, state]
-            m, r = (
-                theta[mean] * factor(effects, place, theta),
-                1 / maximum(theta[dispersion], LEAST),
-            )
-            kept = r / (r + m)
-            excess, weight = n * (y - m) * kept, n * m * kept
-            slope[mean] += excess
-            information[mean] += weight
-            count_effects(effects, place, excess, weight, slope, information)
+            dispersion, n = dispersions[place[1:]], people[row, state]
+            m, r = positive(means, place, logs, theta), 1 / maximum(theta[dispersion], LEAST)
+            excess = n * (y - m) * r / (r + m)
+            count(means, place, excess, n * m * r / (r + m), slope, information)
             slope[dispersion] += excess - n * r * (_digamma_gain(y, r) - _log1p(m / r))
             information[dispersion] += n * 0.5 * (m / (r + m)) * (m / (r + m))

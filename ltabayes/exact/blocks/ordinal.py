@@ -6,7 +6,12 @@ level's probability, a difference of two of those, is  t p / ((B + t (p + A)) ·
 
 import numpy as np
 
-from ltabayes.exact.blocks.item_effects import Effects, count_effects, effects_of, offset
+from ltabayes.exact.blocks.predictors import (
+    Predictors,
+    count,
+    linear,
+    predictors_of,
+)
 from ltabayes.exact.blocks.responses import Responses, by_response
 from ltabayes.exact.compiled import inlined, kernel
 from ltabayes.exact.lanes import Lanes, exp, log, spread
@@ -26,7 +31,7 @@ def _(block: Ordinal, job: Job) -> Stage:
     items = edges, shift, free / free.sum(axis=2, keepdims=True).clip(1), shares[..., 0].copy()
 
     def stage(responses: Responses, table: Lanes) -> Stage:
-        arguments = responses, items, effects_of(block, job), theta
+        arguments = responses, items, predictors_of(block, job), theta
         return Stage(
             _fill(*arguments, log_theta, table), _count(*arguments, table, slope, information)
         )
@@ -50,16 +55,20 @@ def _around(items: Items, theta: Lanes, slot: int, item: int, own: int) -> tuple
 
 @kernel
 def _fill(
-    rows: Responses, items: Items, effects: Effects, theta: Lanes, log_theta: Lanes, table: Lanes
+    rows: Responses,
+    items: Items,
+    predictors: Predictors,
+    theta: Lanes,
+    log_theta: Lanes,
+    table: Lanes,
 ) -> None:
-    edges, shifts, _, shares = items
+    edges, _, _, shares = items
     for row in range(len(table)):
         case, slot, item = rows.case[row], rows.slot[row], rows.item[row]
         own = edges[item] + rows.y[row]
         below, p, above, mean = _around(items, theta, slot, item, own)
         for state in range(table.shape[1]):
-            shift = theta[shifts[slot, item, state]] - mean
-            t = exp(shift + offset(effects, (case, slot, item, state), theta))
+            t = exp(linear(predictors, (case, slot, item, state), theta, theta) - mean)
             divisor = (below / t + p + above) * (below + p + t * above)
             table[row, state] = log_theta[shares[slot, own]] - log(divisor)
 
@@ -68,7 +77,7 @@ def _fill(
 def _count(
     rows: Responses,
     items: Items,
-    effects: Effects,
+    predictors: Predictors,
     theta: Lanes,
     people: Lanes,
     slope: Lanes,
@@ -82,19 +91,13 @@ def _count(
         below, p, above, mean = _around(items, theta, slot, item, own)
         everybody = lower = equal = higher = total = spread(0.0)
         for state in range(people.shape[1]):
-            place, shift, n = (
-                (case, slot, item, state),
-                shifts[slot, item, state],
-                people[row, state],
-            )
-            t = exp(theta[shift] - mean + offset(effects, place, theta))
+            place, n = (case, slot, item, state), people[row, state]
+            t = exp(linear(predictors, place, theta, theta) - mean)
             first, second = 1 / (below + t * (p + above)), 1 / (below + p + t * above)
             reaches, passes = t * (p + above) * first, t * above * second
             excess = n * (below * first - passes)
             variance = n * (reaches * below * first + passes * (below + p) * second)
-            slope[shift] += excess
-            information[shift] += variance
-            count_effects(effects, place, excess, variance, slope, information)
+            count(predictors, place, excess, variance, slope, information)
             everybody, total = everybody + n, total + excess
             lower += n * (first + second)
             equal += n * (t * first + second)

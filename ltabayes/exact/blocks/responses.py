@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltabayes.data.histories import distinct_rows
+from ltabayes.exact.blocks.predictors import kinds_of
 from ltabayes.exact.compiled import Program, kernel
 from ltabayes.exact.lanes import Lanes
 from ltabayes.exact.loops import clear
@@ -31,11 +32,8 @@ def by_response(block: Emission, job: Job, own: Callable[[Responses, Lanes], Sta
     Its first pass fills in log probabilities, and its second finds the people there.
     """
     case, item = np.nonzero(job.data >= 0)
-    slot, y, design = block.slot(job.group, job.wave)[case], job.data[case, item], 0 * case
-    if block.effects:
-        affected = np.isin(block.items, [name for name, *_ in block.effects.terms])
-        design = distinct_rows(job.x[:, block.effects.column])[1][case] * affected[item]
-    first, kind = distinct_rows(item, slot, y, design)
+    slot, y = block.slot(job.group, job.wave)[case], job.data[case, item]
+    first, kind = distinct_rows(item, slot, y, kinds_of(block, job)[case, item])
     given = np.zeros(job.data.shape, np.uint32)
     given[case, item] = 1 + kind
     responses = Responses(*(array[first] for array in (case, slot, item, y)))

@@ -37,12 +37,10 @@ def difference(one: Panel, other: Panel) -> str:
 
 def incomparable(one: LTA, other: LTA) -> str:
     """`difference`, or else why two models' likelihoods are not of the same events."""
-    taken = [
-        (own.verified, {r[1:] for r in k.exact} if (k := own.blocks.known) else set())
-        for own in (one, other)
-    ]
+    entries = [own.blocks.rates and own.blocks.rates.entries for own in (one, other)]
+    exact = [{record[1:] for record in own.records} if own else set() for own in entries]
     return difference(one.panel, other.panel) or "different verified answers or exact times" * (
-        taken[0] != taken[1]
+        (one.verified, exact[0]) != (other.verified, exact[1])
     )
 
 

@@ -114,7 +114,7 @@ def _check(
     check_probability("prob", prob)
     whole, (model, notes) = model, _checked_people(model, people, rng)
     coding = settle_coding(whole, model.panel, typical)
-    notes += ["Replicates keep the answers that reveal a state."] * bool(model.blocks.known)
+    notes += ["Replicates keep the answers that reveal a state."] * bool(model.blocks.masks)
     if len(coding.levels) > MOST_PAIRED:
         notes.append(f"Associations were checked for {MOST_PAIRED} items, evenly spaced.")
     (found,) = statistics(model, [model.panel], coding)

@@ -24,7 +24,7 @@ from ltabayes.results.tables.common import (
     unpack,
 )
 from ltabayes.results.tables.population import empty_state_notes
-from ltabayes.spec.blocks.known import answers_to
+from ltabayes.spec.blocks.masks import answers_to
 from ltabayes.spec.blocks.order import mean_levels
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values, free_labels, free_values, mean_draw

@@ -16,6 +16,15 @@ type Scaling = dict[str, dict[str, Any]]
 Replicates and new people keep those of the original panel, and with them its default priors."""
 
 
+class Predictor(NamedTuple):
+    """A logit, mean or log mean of an `item`, at a `position` along its family's main variable."""
+
+    position: int
+    item: str
+    label: str
+    unit: float = 1.0
+
+
 class Axes(NamedTuple):
     """Those of a family's variable, and which of its entries are `repeated` or `absent`."""
 
@@ -40,7 +49,7 @@ class Request:
     `panel` is that of `options`, less anyone left out. `coords` labels the states, waves, moves and
     groups. `scaling` is an earlier model's, or empty. `centring` has each of the options' formulas'
     columns, with their centres and scales, and `x` is the design of those that act on items.
-    `silent` lists the items that each known state does not answer.
+    `silent` lists the items for which some states have no parameters.
     """
 
     options: Options
@@ -57,6 +66,13 @@ class Request:
         """What the measurement differs by: "wave", "group", or a word that is no dimension."""
         return self.options.measurement.removeprefix("by_")
 
+    def design_of(self, item: str) -> np.ndarray:
+        """Where an item's own columns lie in `x`. It may have none."""
+        owners = [
+            topic for topic, own in self.centring.items() if topic[:5] == "item " for _ in own
+        ]
+        return np.flatnonzero([topic == f"item {item}" for topic in owners])
+
     def along(self, *dims: str) -> Coords:
         """The labels of those of `dims` that the model has."""
         return {dim: self.coords[dim] for dim in dims if self.coords.get(dim)}
@@ -71,8 +87,8 @@ class Request:
         later = np.indices(shape_of(coords), sparse=True)[0] > 0 if slots else False
         absent = np.zeros(shape_of(coords), dtype=bool)
         if by_state:
-            for state, item, _ in options.revealing:
-                absent[..., state, :] = np.isin(items, [item, *self.silent[state]])
+            for state, unanswered in self.silent.items():
+                absent[..., state, :] = np.isin(items, unanswered)
             absent |= ~options.exists[..., None] if options.states_by_wave else False
         return Axes(coords, later & ~varies, absent)
 
@@ -153,6 +169,22 @@ class Mixture(Block):
 
     def components(self, values: Values) -> list[Component]:
         """Each component's weight, and `values` as it changes them."""
+        raise NotImplementedError
+
+    @property
+    def patterns(self) -> np.ndarray | None:
+        """Which components may trade labels, as a `Symmetry` has it for states; None if none."""
+        return None
+
+    def likeness(self, draws: Values) -> np.ndarray:
+        """What tells those apart once the states are aligned: (draw, component, feature).
+
+        The last feature grows with a component's size.
+        """
+        raise NotImplementedError
+
+    def reordered(self, draws: Values, order: np.ndarray) -> Values:
+        """Draws (draw, ...) whose new component k is old component ``order[draw, k]``."""
         raise NotImplementedError
 
     def near(self, values: Values) -> Self:

@@ -7,9 +7,8 @@ import numpy as np
 
 from ltabayes.data.panel import Item
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import Request, draw_categories
+from ltabayes.spec.blocks.base import Predictor, Request, draw_categories
 from ltabayes.spec.blocks.emission import Emission, fields_of
-from ltabayes.spec.blocks.item_effects import Predictor, item_effects
 from ltabayes.spec.priors import Dirichlet, by_position, prior_numbers
 from ltabayes.spec.variables import Simplexes, Values, Variable
 
@@ -21,11 +20,11 @@ USUALLY = 8
 class Categorical(Emission):
     """`delta` is ([wave or group], state, response), where a response is ``"item=level"``.
 
-    An effect adds to a level's logit against the item's first level. Where an item reports the
+    Its predictors are the levels' logits against each item's first. Where an item reports the
     state, `own_level` (state, response) is 1 at the right answers.
     """
 
-    array, link = "answers", "log odds"
+    array, link, short = "answers", "log odds", "delta"
     delta: Variable
     scales: tuple[Item, ...]
     own_level: np.ndarray
@@ -37,6 +36,15 @@ class Categorical(Emission):
     @property
     def profile_rows(self) -> list[tuple[str, str]]:
         return [(item.name, level) for item in self.scales for level in item.levels]
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        found, labels = [], self.delta.coords["response"]
+        for at, (name, part) in enumerate(zip(self.items, self.columns, strict=True)):
+            taken = [level for _, item, level in self.codes if item == at]
+            others = np.delete(np.arange(part.start, part.stop), taken)[1:]
+            found += [Predictor(position, name, labels[position]) for position in others]
+        return found
 
     def profile(self, values: Values) -> np.ndarray:
         return self.by_slot(values)[0]
@@ -75,7 +83,7 @@ def categorical_block(request: Request) -> Categorical | None:
     fields = fields_of(request, [item.name for item in scales])
     names, parts = fields["items"], panel.response_slices[: len(scales)]
     owners = [item.name for item in scales for _ in item.levels]
-    axes = request.measured("response", labels := panel.responses[: len(owners)], owners)
+    axes = request.measured("response", panel.responses[: len(owners)], owners)
     by_item = isinstance(given, Mapping)
     concentration = prior_numbers("delta", 1 if by_item else given, axes.shape)
     for item, own in by_position("delta", given if by_item else {}, names).items():
@@ -95,23 +103,14 @@ def categorical_block(request: Request) -> Categorical | None:
     for state, item, level in fields["codes"]:
         possible[..., state, parts[item]] = np.arange(len(scales[item].levels)) == level
         absent[..., state, parts[item]] = False
-    choices, predictors = np.empty(axes.shape, dtype=int), []
+    choices = np.empty(axes.shape, dtype=int)
     for name, part in zip(names, parts, strict=True):
         choices[..., part] = possible[..., part].sum(axis=-1, keepdims=True)
-        others = part.start + np.flatnonzero(~reveals[part])[1:]
-        predictors += [Predictor(at, name, labels[at]) for at in others]
-        refuse(
-            {
-                f"Every level of {name!r} reveals a state, which leaves none for the other "
-                "states.": not choices[..., part].all(),
-                f"The state settles the answer to {name!r}, so covariates have nothing to "
-                "explain.": name in request.options.item_covariates and not len(others),
-            }
-        )
+        none = f"Every level of {name!r} reveals a state, which leaves none for the other states."
+        refuse({none: not choices[..., part].all()})
     prior, certain = Dirichlet(concentration * possible), ~possible | (choices == 1)
     return Categorical(
         **fields,
-        effects=item_effects(request, "delta", len(owners), predictors),
         delta=axes._replace(absent=absent).variable(
             "delta", Simplexes(parts), prior, fixed=certain
         ),

@@ -2,11 +2,13 @@
 in their own ways, and give the same answers in each state.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from ltabayes.data.histories import distinct_rows
 from ltabayes.data.panel import Panel
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Component, Mixture, Request
@@ -23,6 +25,8 @@ class Chains(Mixture):
     captions: ClassVar = {"component_share": "The share of people in each component of the mixture"}
     share: Variable
     moves_alike: bool
+    kinds: np.ndarray
+    """Equal for components whose priors are."""
 
     @property
     def scores(self) -> np.ndarray:
@@ -37,6 +41,18 @@ class Chains(Mixture):
             )
             for number in range(share.shape[-1])
         ]
+
+    @property
+    def patterns(self) -> np.ndarray:
+        return np.asarray(self.kinds[:, None] == self.kinds)[None]
+
+    def likeness(self, draws: Values) -> np.ndarray:
+        arrays = [np.sqrt(draws[name]) for name in (*self.changes, self.share.name)]
+        return np.dstack([array.reshape(*array.shape[:2], -1) for array in arrays])
+
+    def reordered(self, draws: Values, order: np.ndarray) -> Values:
+        own = np.arange(len(draws["pi"]))[:, None]
+        return draws | {name: draws[name][own, order] for name in (*self.changes, self.share.name)}
 
     def by_person(self, probabilities: np.ndarray) -> Values:
         each = {f"{self.score_name}_{n}": own for n, own in enumerate(probabilities.T, start=1)}
@@ -59,7 +75,7 @@ class Chains(Mixture):
         return {self.share.name: rng.dirichlet(np.full(len(self.scores), 5.0))}
 
 
-def chains_block(request: Request, moves_alike: bool) -> Chains:
+def chains_block(request: Request, chain: Sequence[Variable], moves_alike: bool) -> Chains:
     """`moves_alike` says that nothing known about a person changes a component's matrix."""
     options, name = request.options, "component_share"
     refuse(
@@ -75,4 +91,5 @@ def chains_block(request: Request, moves_alike: bool) -> Chains:
     share = Variable(
         name, request.along("component"), Simplexes((slice(0, options.mixture),)), prior
     )
-    return Chains(share=share, moves_alike=moves_alike)
+    kinds = distinct_rows(*(array for own in (*chain, share) for array in own.prior))[1]
+    return Chains(share=share, moves_alike=moves_alike, kinds=kinds)

@@ -8,7 +8,6 @@ import numpy as np
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Request, moments
 from ltabayes.spec.blocks.emission import fields_of
-from ltabayes.spec.blocks.item_effects import Predictor, item_effects
 from ltabayes.spec.blocks.numeric import Numeric, tally
 from ltabayes.spec.priors import Gamma, pair_by_label
 from ltabayes.spec.variables import Positive, Values, Variable
@@ -27,9 +26,9 @@ LARGEST_RATE = 1e18
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Counts(Numeric):
-    """`count_mean` is ([wave or group], state, count). An effect adds to its logarithm."""
+    """`count_mean` is ([wave or group], state, count)."""
 
-    array, link = "counts", "log mean"
+    array, link, short = "counts", "log mean", "count"
     mean: Variable
 
     def start(self, rng: np.random.Generator) -> Values:
@@ -97,9 +96,7 @@ def count_block(request: Request) -> Counts | None:
     defaults = {name: (1.0, 1 / (mean + PRIOR_REACH * sd)) for name, (mean, sd) in counts.items()}
     axes, (unit, sd) = request.measured("count", names, names), np.transpose([*counts.values()])
     prior = pair_by_label("count_mean", Gamma, priors.count_mean, defaults, axes.shape)
-    predictors = [Predictor(at, name, name) for at, name in enumerate(names)]
     own: dict[str, Any] = {
-        "effects": item_effects(request, "count", len(names), predictors),
         "mean": axes.variable("count_mean", Positive(), prior, unit=unit),
         "scaling": {"count": counts},
     }

@@ -1,14 +1,14 @@
 """What every family of items can be asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ltabayes.data.panel import MISSING, Panel
-from ltabayes.spec.blocks.base import Block, Request
-from ltabayes.spec.blocks.item_effects import ItemEffects
+from ltabayes.spec.blocks.base import Block, Predictor, Request
+from ltabayes.spec.blocks.item_effects import ItemEffects, item_effects
 from ltabayes.spec.variables import Values, Variable, Variables
 
 
@@ -31,12 +31,35 @@ class Emission(Block):
     array: ClassVar[str]
     """The field of `Panel` that holds its answers."""
     link: ClassVar[str]
-    """What an effect adds to."""
+    """What its predictors are."""
+    short: ClassVar[str]
+    """The family, in the names of variables."""
     items: tuple[str, ...]
     by: str
     among: slice
     codes: tuple[tuple[int, int, Any], ...]
-    effects: ItemEffects | None
+    effects: ItemEffects | None = None
+
+    def completed(self, request: Request) -> Self:
+        """The family, with whatever acts on its `predictors`."""
+        return replace(
+            self,
+            effects=item_effects(
+                request, self.short, self.items, self.predictors, self.main.shape[-1]
+            ),
+        )
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        """Where something besides the state could act on its items."""
+        return [Predictor(at, name, name) for at, name in enumerate(self.items)]
+
+    @property
+    def shifted(self) -> np.ndarray:
+        """Whether each item's answers depend on more than the state."""
+        return np.isin(
+            self.items, [item for item, *_ in self.effects.terms] if self.effects else []
+        )
 
     @property
     def variables(self) -> Variables:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltabayes.data.panel import Panel
-from ltabayes.spec.blocks.base import Request, moments
+from ltabayes.spec.blocks.base import Predictor, Request, moments
 from ltabayes.spec.blocks.emission import fields_of
-from ltabayes.spec.blocks.item_effects import ItemEffects, Predictor, item_effects
 from ltabayes.spec.blocks.numeric import Numeric, tally
 from ltabayes.spec.priors import Normal, ScaledInverseChi2, pair_by_label
 from ltabayes.spec.variables import Positive, Real, Values, Variable
@@ -21,7 +20,7 @@ FEWEST_IN_A_CLUSTER, DENSER = 10, 10
 REACH, FEWEST_IN_REACH = 3, 5
 """A state has collapsed if so many sigmas around its mean hold one value, or fewer answers."""
 OWN_SLOPES = 10
-"""States with their own effects may fit this much more closely than one regression shows."""
+"""States may each fit this much more closely than one regression shows."""
 NO_SPREAD = 1e-6
 """Where means are not tied to one value, a state has collapsed at this share of the item's sd."""
 RUNAWAY = 1e100
@@ -30,12 +29,9 @@ RUNAWAY = 1e100
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Gaussian(Numeric):
-    """`mu` is ([wave or group], state, measure), and `sigma` too unless the states share it.
+    """`mu` is ([wave or group], state, measure), and `sigma` too unless the states share it."""
 
-    An effect adds to `mu`.
-    """
-
-    array, link = "measures", "mean"
+    array, link, short = "measures", "mean", "mu"
     mu: Variable
     sigma: Variable
 
@@ -43,6 +39,10 @@ class Gaussian(Numeric):
     def is_shared(self) -> bool:
         """Whether all states have the same spread."""
         return "state" not in self.sigma.dims
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        return [own._replace(unit=self.sd[own.position]) for own in super().predictors]
 
     def spread(self, *own: np.ndarray) -> np.ndarray:
         return own[1]
@@ -71,7 +71,7 @@ class Gaussian(Numeric):
             mu, reach = means[..., item][own], REACH * sigmas[..., item][own]
             if reach.max(initial=0) > RUNAWAY * np.ptp(seen):
                 return f"a state holds no answer to {name!r}. Use fewer states"
-            if self.is_shared or (self.effects and item in self.effects.target):
+            if self.is_shared or self.shifted[item]:
                 if reach.min(initial=np.inf) < NO_SPREAD * self.sd[item]:
                     return f"a state fits some answers to {name!r} exactly. Use fewer states"
                 continue
@@ -98,10 +98,9 @@ def gaussian_block(request: Request) -> Gaussian | None:
         name: moments(*tally(panel, name, must_vary=True)) for name in names
     }
     centre, sd = np.transpose(list(measures.values()))
-    predictors = [Predictor(at, name, name, sd[at]) for at, name in enumerate(names)]
-    effects = item_effects(request, "mu", len(names), predictors)
     guesses = earlier.get("sigma") or {
-        name: _guess(panel, at, sd[at], effects, request.x) for at, name in enumerate(names)
+        name: _guess(panel, at, sd[at], request.x[..., request.design_of(name)])
+        for at, name in enumerate(names)
     }
     by_state = not request.options.covariance.startswith("shared")
     mu, sigma = (request.measured("measure", names, names, own) for own in (True, by_state))
@@ -110,7 +109,6 @@ def gaussian_block(request: Request) -> Gaussian | None:
     sigma_prior = pair_by_label("sigma", ScaledInverseChi2, priors.sigma, guesses, sigma.shape)
     return Gaussian(
         **fields_of(request, names),
-        effects=effects,
         mu=mu.variable("mu", Real(), mu_prior, centre=centre, unit=sd),
         sigma=sigma.variable("sigma", Positive(), sigma_prior, unit=sd),
         panel=panel,
@@ -119,25 +117,24 @@ def gaussian_block(request: Request) -> Gaussian | None:
     )
 
 
-def _guess(
-    panel: Panel, item: int, sd: float, effects: ItemEffects | None, x: np.ndarray
-) -> tuple[float, float]:
+def _guess(panel: Panel, item: int, sd: float, x: np.ndarray) -> tuple[float, float]:
     """The default (guess, weight) of an item's `sigma`.
 
-    The guess is no wider than the tightest cluster of answers, or of what covariates leave of them,
+    The guess is no wider than the tightest cluster of answers, or of what `x` leaves of them,
     or one far-off state would blur the rest. The weight falls with it, so that a state as wide as
     the item stays equally plausible.
     """
     guess = min(_tightest_cluster(*tally(panel, panel.continuous[item])), WIDEST_GUESS * sd)
-    if effects and item in effects.target:
+    if x.shape[-1]:
         row, wave = np.nonzero(~np.isnan(y := panel.measures[..., item]))
         y, people = y[row, wave] / sd, panel.represented[panel.owner[row]]
-        x = x[row, wave][:, effects.column[effects.target == item]]
-        x = x / x.std(axis=0)  # and centred, so the regression needs no constant
+        x = x[row, wave] / x[row, wave].std(
+            axis=0
+        )  # and centred, so the regression needs no constant
         left = y - x @ np.linalg.solve(x.T * people @ x, x.T * people @ y)
         values, which = np.unique(left.round(9), return_inverse=True)
         tightest = min(_tightest_cluster(values, np.bincount(which, people)), guess / sd)
-        guess = sd * tightest / (OWN_SLOPES if "state" in effects.beta.dims else 1)
+        guess = sd * tightest / OWN_SLOPES
     return guess, WEIGHT * float(np.log(WIDEST_GUESS) / np.log(guess / sd))
 
 

@@ -2,24 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import Block, Request
+from ltabayes.spec.blocks.base import Block, Predictor, Request
 from ltabayes.spec.blocks.logit import EFFECT_SD
 from ltabayes.spec.priors import Normal, pair_by_label
 from ltabayes.spec.variables import Real, Values, Variable
-
-
-class Predictor(NamedTuple):
-    """A logit, mean or log mean of an `item`, at a `position` among those of its family."""
-
-    position: int
-    item: str
-    label: str
-    unit: float = 1.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,20 +47,16 @@ class ItemEffects(Block):
 
 
 def item_effects(
-    request: Request, family: str, size: int, predictors: Sequence[Predictor]
+    request: Request, family: str, items: Sequence[str], predictors: Sequence[Predictor], size: int
 ) -> ItemEffects | None:
     """The effects ``beta_<family>``, if any of these predictors' items has covariates."""
-    columns = [
-        (item, label, scale)
-        for item in request.options.item_covariates
-        for label, (_, scale) in request.centring[f"item {item}"].items()
-    ]
-    found = [
-        (own, at, label, own.unit / scale)
-        for own in predictors
-        for at, (item, label, scale) in enumerate(columns)
-        if item == own.item
-    ]
+    found = []
+    for item in (name for name in items if name in request.options.item_covariates):
+        own, columns = [p for p in predictors if p.item == item], request.centring[f"item {item}"]
+        idle = f"The state settles the answer to {item!r}, so covariates have nothing to explain."
+        refuse({idle: not own})
+        places = list(zip(request.design_of(item), columns.items(), strict=True))
+        found += [(p, at, label, p.unit / scale) for p in own for at, (label, (_, scale)) in places]
     if not found:
         return None
     name, (targets, positions, labels, units) = f"beta_{family}", zip(*found, strict=True)

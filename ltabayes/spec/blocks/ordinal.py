@@ -15,7 +15,6 @@ from ltabayes.data.panel import MISSING, Item, Panel
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Request
 from ltabayes.spec.blocks.emission import Emission, fields_of
-from ltabayes.spec.blocks.item_effects import Predictor, item_effects
 from ltabayes.spec.blocks.logit import zero_sum_prior
 from ltabayes.spec.priors import Dirichlet, Normal, Parts, by_position, pair_by_label, prior_numbers
 from ltabayes.spec.variables import Coded, Simplexes, Values, Variable, ZeroSum, stretches
@@ -71,11 +70,10 @@ class Increasing(Coded):
 class Ordinal(Emission):
     """`shift` ([wave or group], state, ordinal) sums to 0, and `cut` is ([wave or group], cut).
 
-    `steps` lists each item's levels, by position, but for any that reveals a state. An effect adds
-    to the shift.
+    `steps` lists each item's levels, by position, but for any that reveals a state.
     """
 
-    array, link = "answers", "cumulative log odds"
+    array, link, short = "answers", "cumulative log odds", "ordinal"
     captions: ClassVar = {
         "cut": "Cut points: the log odds of a level or a higher one are the shift less these",
         "shift": "Shifts of the states along each ordinal item, in log odds",
@@ -148,8 +146,8 @@ def ordinal_block(request: Request) -> Ordinal | None:
     names = [item.name for item in scales]
     fields, steps = fields_of(request, names, len(panel.items) - len(scales)), []
     for at, item in enumerate(scales):
-        revealing = [level for _, own, level in fields["codes"] if own == at]
-        steps.append(np.delete(np.arange(len(item.levels)), revealing))
+        taken = [level for _, own, level in fields["codes"] if own == at]
+        steps.append(np.delete(np.arange(len(item.levels)), taken))
         lone = f"The ordinal item {item.name!r} needs two levels that do not reveal a state."
         refuse({lone: len(steps[-1]) < 2})
     increasing = Increasing(stretches([len(own) - 1 for own in steps]))
@@ -163,10 +161,8 @@ def ordinal_block(request: Request) -> Ordinal | None:
 
     shift, defaults = request.measured("ordinal", names, names), dict.fromkeys(names, (0, SHIFT_SD))
     prior = pair_by_label("shift", Normal, priors.shift, defaults, shift.shape)
-    predictors = [Predictor(at, name, name) for at, name in enumerate(names)]
     return Ordinal(
         **fields,
-        effects=item_effects(request, "ordinal", len(names), predictors),
         shift=zero_sum_prior(shift.variable("shift", ZeroSum(), prior)),
         cut=cut.variable("cut", increasing, LevelDirichlet(concentration)),
         increasing=increasing,

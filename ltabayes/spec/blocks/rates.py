@@ -14,7 +14,7 @@ from ltabayes.data.visits import Visits
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.base import Block, Request, draw_categories
 from ltabayes.spec.blocks.chain import Design, by_group, describe_moves
-from ltabayes.spec.blocks.known import Known
+from ltabayes.spec.blocks.entries import Entries, entries_block
 from ltabayes.spec.blocks.logit import effects_on
 from ltabayes.spec.priors import Gamma, pair
 from ltabayes.spec.variables import Positive, Values, Variable, shape_of
@@ -22,7 +22,7 @@ from ltabayes.spec.variables import Positive, Values, Variable, shape_of
 SHORT = 0.1
 """The default prior of a rate is one move in the time that this share of the gaps fall short of.
 That is next to nothing beside the time that a panel spends in a state, even a fleeting one."""
-HALVINGS, TINY = 40, 1e-300
+TINY = 1e-300
 GAP, ENTRY, X = 0, 1, slice(2, None)
 """The columns of a move's design, once visits stand side by side."""
 
@@ -38,6 +38,7 @@ class Rates(Block):
     by_patterns = False
     rates: Variable
     effects: Variable | None
+    entries: Entries | None
     allowed: np.ndarray
     phrase: str
 
@@ -65,22 +66,23 @@ class Rates(Block):
         panel: Visits,
         design: Design,
         first: np.ndarray,
-        given: Known | None,
+        possible: np.ndarray | None,
         rng: np.random.Generator,
-    ) -> np.ndarray:
-        """The state at each visit, from each row's chances of its `first`, and what is `given`.
+    ) -> tuple[Visits, np.ndarray]:
+        """The visits that take place and the state at each, from each row's chances of its `first`.
 
+        Given what is `possible` (visit, state), exact entries stay where the panel has them.
         Products along each person's visits are taken by doubling, so that no loop is long.
         """
         generator = self.generator(values, design.group, design.transition[:, 0])
         step = np.roll(over(generator, panel.gaps), 1, axis=0)  # the one that leads to a visit
         spans = 2 ** np.arange(int(panel.visits.max() - 1).bit_length())
-        if given:
-            entry = np.flatnonzero(panel.by_visit(given.entries))
+        if possible is not None and self.entries:
+            entry = np.flatnonzero(panel.by_visit(self.entries.where))
             step[entry] = step[entry] @ generator[entry - 1].clip(0)
         step[panel.starts] = first[:, None]
-        if given:
-            step *= panel.by_visit(given.possible)[:, None]
+        if possible is not None:
+            step *= possible[:, None]
             ahead = np.where(panel.opening[..., None], 1.0, step)
             for span in spans:
                 ahead[:-span] = ahead[:-span] @ ahead[span:]
@@ -90,7 +92,11 @@ class Rates(Block):
         leads[panel.starts] = leads[panel.starts, :1]
         for span in spans:
             leads[span:] = np.take_along_axis(leads[span:], leads[:-span], axis=1)
-        return np.asarray(leads[:, 0])
+        if possible is None and self.entries:
+            panel = self.entries.record(
+                panel, leads[:, 0], lambda at, t: over(generator[at], t), rng
+            )
+        return panel, leads[:, :1]
 
     def describe(self) -> dict[str, str]:
         return describe_moves(self.phrase, self.allowed, self.rates.coords["to_state"])
@@ -109,22 +115,6 @@ class Rates(Block):
 def over(generator: np.ndarray, time: np.ndarray | float) -> np.ndarray:
     """P(state | state so long before), from generators (..., state, state) and times (...)."""
     return np.asarray(expm(generator * np.asarray(time)[..., None, None]).clip(0, 1))
-
-
-def draw_entry(
-    generator: np.ndarray,
-    gap: np.ndarray,
-    origin: np.ndarray,
-    end: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """When in each gap somebody who went from `origin` to an absorbing `end` arrived there."""
-    cases, early, width = np.arange(len(gap)), np.zeros(len(gap)), gap
-    wanted = rng.random(len(gap)) * over(generator, gap)[cases, origin, end]
-    for _ in range(HALVINGS):
-        width = width / 2
-        early += width * (over(generator, early + width)[cases, origin, end] < wanted)
-    return early + width
 
 
 def rates_block(request: Request, panel: Visits) -> Rates:
@@ -158,7 +148,15 @@ def rates_block(request: Request, panel: Visits) -> Rates:
         whose = "by origin state" if by_origin else "for all origins"
         phrase += f", with effects of {', '.join(options.transition_covariates)} {whose}"
         scaling["transition"] = request.centring["transition"]
-    return Rates(rates=rates, effects=effects, allowed=allowed, phrase=phrase, scaling=scaling)
+    entries = entries_block(request) if options.exact else None
+    return Rates(
+        rates=rates,
+        effects=effects,
+        entries=entries,
+        allowed=allowed,
+        phrase=phrase,
+        scaling=scaling,
+    )
 
 
 def _gaps(panel: Visits) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Known states: a state that the answers rule out has a log density of minus infinity."""
+"""Masks: a state that the answers rule out has a log density of minus infinity."""
 
 import math
 
@@ -7,11 +7,11 @@ import numpy as np
 from ltabayes.exact.compiled import Program, kernel
 from ltabayes.exact.lanes import Lanes, spread
 from ltabayes.exact.stages import Job, Stage, stage_of
-from ltabayes.spec.blocks.known import Known
+from ltabayes.spec.blocks.masks import Mask
 
 
 @stage_of.register
-def _(block: Known, job: Job) -> Stage:
+def _(block: Mask, job: Job) -> Stage:
     return Stage(_rule_out(job.data, job.output), Program())
 
 
