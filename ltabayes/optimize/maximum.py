@@ -281,7 +281,13 @@ def maximise(model: LTA, rng: np.random.Generator, starts: int | None = None) ->
     effort = (STARTS, MOST_ROUNDS) if starts is None else (whole_number("starts", starts), 1)
     objective, maxima = find_maxima(Objective(Likelihood(model), FAINT), rng, *effort)
     objective.restriction.barrier[0] = BARRIERS[-1]
-    theta, _ = climb(objective, maxima[0].theta[None], LONG_STEPS, tolerance=1e-9)
+    while True:  # a climb that stalled may prove, as it goes on, to end in a collapsed state
+        theta, _ = climb(objective, maxima[0].theta[None], LONG_STEPS, tolerance=1e-9)
+        own = objective.layout.unpack(theta[0])
+        if not (flaw := next(filter(None, (block.flaw(own) for block in model.blocks)), "")):
+            break
+        maxima = maxima[1:]
+        refuse({f"The likelihood has no maximum but those in which {flaw}.": not maxima})
     values = number_states(model, find_symmetry(model), objective.layout.unpack(theta))
     others = (float(other.log_likelihood @ model.histories.weight) for other in maxima[1:])
     return Best(

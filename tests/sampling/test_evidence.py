@@ -37,7 +37,7 @@ def test_it_is_the_mean_likelihood_of_draws_from_the_prior(variant):
     """With so few answers that average is accurate, and the labels switch freely."""
     shape, options = (CATALOGUE | EXTRA)[variant]
     shape = shape | {"levels": shape.get("levels", (2, 3))[:2], "missing": 0.3}
-    blank = blank_visits(12, 2, **shape) if variant in TIMED else blank_panel(12, **shape)
+    blank = blank_visits(12, 3, **shape) if variant in TIMED else blank_panel(12, **shape)
     model = lta.LTA(blank, **{"states": 2, **options})
     model = model.with_panel(model.panel.take(np.arange([4, 2, 2, 1][len(model.panel.numeric)])))
     if model.panel.numeric:  # narrower priors, to keep that average accurate
