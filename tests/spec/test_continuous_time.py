@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from collection import TIMED_CASES, published_model
-from enumeration import path_posterior
+from enumeration import log_likelihood_by_enumeration, path_posterior
 from panels import as_timed, blank_model, blank_panel, blank_visits, clear_truth, simulated_model
 from scipy.stats import chisquare, kstest
 
 import ltabayes as lta
-from ltabayes.spec.simulation import replicate
+from ltabayes.spec.simulation import draw_prior, replicate
 
 
 @pytest.mark.parametrize("name", TIMED_CASES)
@@ -149,3 +149,22 @@ def test_paths_drawn_given_what_is_revealed_follow_their_posterior():
         np.add.at(seen, tuple(states.reshape(3000, -1).T), 1)
         assert not seen[exact == 0].any()
         assert chisquare(seen[exact > 0], 3000 * exact[exact > 0]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"covariance": "full", "count_family": "poisson", "ordered": True},
+        {"group": "sex", "measurement": "by_group", "varying_items": ["b", "x"]},
+        {"item_covariates": dict.fromkeys(["a", "b", "y", "visits"], "stress")},
+        {"transition_covariates": "center(age) * stress", "forbid": "backward"},
+    ],
+)
+def test_every_family_and_option_works_with_visit_times(options):
+    panel = blank_visits(30, 3, levels=(2, 4), ordinal=1, measures=2, counts=1)
+    model = lta.LTA(panel, 3, known={3: ("y", 999)}, exact=3, **options)
+    values = draw_prior(model, np.random.default_rng(0))
+    few = model.with_answers(lta.simulate(model, seed=1, **values)[0]).take(np.arange(6))
+    expected = log_likelihood_by_enumeration(few, values)
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(lta.log_likelihood(few, **values), expected, 1e-6)
