@@ -151,7 +151,7 @@ def _covariates(args: Namespace) -> dict[str, list[str]]:
     named = found | columns(args.outcome, "--outcome")
     found |= {name: [name] for name in words(getattr(args, "adjust", [])) if name not in named}
     found |= {name: [name] for _, name in _item_terms(args, "item_covariate") if name not in found}
-    if (verified := getattr(args, "verified", None)) not in (None, "first", *found):
+    if (verified := getattr(args, "verified", "")) and verified not in ("first", *found):
         found[verified] = [verified]
     formulas = getattr(args, "initial_formula", []) + getattr(args, "transition_formula", [])
     for formula in formulas + [formula for _, formula in _item_terms(args, "item_formula")]:

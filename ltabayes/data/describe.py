@@ -87,13 +87,11 @@ def _schedule(panel: Visits) -> list[str]:
 def _answer_rows(panel: Panel, shown: np.ndarray, counts: np.ndarray) -> list[list[str]]:
     """A column for each of the waves `shown`, of the rows that it `counts` (row, column or 1)."""
     answers, numbers, given = (a[:, shown] for a in (panel.answers, panel.numbers, panel.given))
-    weights, rows = (
-        np.broadcast_to(panel.frequency[panel.owner, None] * counts, given.shape[:2]),
-        [],
-    )
+    weights = np.broadcast_to(panel.frequency[panel.owner, None] * counts, given.shape[:2])
+    rows = []
 
     def total(who: np.ndarray) -> np.ndarray:
-        return np.vecdot(weights, who, axis=0)
+        return np.asarray(np.vecdot(weights.T, who.T))
 
     def shares(title: str, who: np.ndarray) -> list[str]:
         return [title, *map(share_of, total(who), weights.sum(axis=0).clip(1))]

@@ -203,6 +203,7 @@ def test_misreports_starts_and_exact_times_decide_what_is_nested():
     other = replace(wrong, misreport=[(2, 1)], group="sex")
     assert "misreports" in refusal(check_nested, wrong, other)
     assert "exact times" in refusal(check_nested, seen, replace(wrong, exact=()))
+    assert "exact times" in refusal(lta.compare_models, {"a": seen, "b": replace(seen, exact=())})
     assert "keep their order" in refusal(
         lta.name_states, fit_of(seen, [clear_truth(seen)]), None, [2, 1, 3]
     )

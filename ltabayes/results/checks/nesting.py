@@ -31,8 +31,8 @@ def difference(one: Panel, other: Panel) -> str:
     if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*arrays, strict=True)):
         return "different people or answers, or the same ones in another order"
     designs = [p.survey and (p.survey.sizes, p.survey.is_clustered) for p in (one, other)]
-    weights = (p.weight for p in (one, other))
-    return "" if designs[0] == designs[1] and np.allclose(*weights) else "different survey designs"
+    is_same = designs[0] == designs[1] and np.allclose(one.weight, other.weight)
+    return "" if is_same else "different survey designs"
 
 
 def incomparable(one: LTA, other: LTA) -> str:

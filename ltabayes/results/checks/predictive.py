@@ -28,6 +28,8 @@ from ltabayes.spec.variables import Values, mean_draw, take_draws
 
 MOST_ANSWERS = 400_000
 """By default a larger panel is checked on a random sample of its people."""
+MOST_VISITS = 20_000
+"""The same for visits, each of which costs a matrix exponential in every replicate."""
 LEAST_REPLICATES, MOST_REPLICATES = 50, 10_000
 PRIOR_DEGREES = 4
 """Replicates from a prior are far from normal, so their tails are taken to be this heavy."""
@@ -54,7 +56,8 @@ def predictive_check(
         Replicates of the latter all come from its estimates.
     replicates : int
     people : int, optional
-        Check a random sample of this many; by default, as many as give 400,000 answers.
+        Check a random sample of this many; by default, as many as give 400,000 answers, or
+        20,000 visits.
     alpha : float
         About the highest probability that any row is flagged if the model is true.
     prob : float
@@ -146,7 +149,8 @@ def _checked_people(
     """The model with a row for each person who is checked, whatever the file's order of rows."""
     panel, histories = model.panel, model.histories
     if people is None:
-        people = max(int(MOST_ANSWERS / (panel.lengths.mean() * len(panel.item_names))), 1)
+        most = min(MOST_ANSWERS / len(panel.item_names), np.inf if panel.waves else MOST_VISITS)
+        people = max(int(most / panel.lengths.mean()), 1)
     rows, notes = histories.rows.repeat(histories.frequency), []
     rows = rows[panel.respondents[rows] > 0]
     if whole_number("people", people) < len(rows):

@@ -34,7 +34,7 @@ class Schedule:
 
     def people(self, who: np.ndarray, among: Index = EVERYTHING) -> int:
         """How many people gave the answers `who`, a mask over those `among`."""
-        return 0 if self.owner is None else np.count_nonzero(np.bincount(self.owner[among][who]))
+        return 0 if self.owner is None else int((np.bincount(self.owner[among][who]) > 0).sum())
 
 
 def schedule_of(panel: Panel) -> Schedule:

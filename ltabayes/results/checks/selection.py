@@ -29,7 +29,7 @@ from ltabayes.results.checks.likelihood_ratio import (
     check_replicates,
     ratio,
 )
-from ltabayes.results.checks.nesting import difference
+from ltabayes.results.checks.nesting import incomparable
 from ltabayes.results.tables.common import Fit, described, finish, row_index
 from ltabayes.results.tables.sharing import shown, withhold
 from ltabayes.sampling.engines import ENGINES
@@ -219,10 +219,9 @@ def compare_models(
     """
     if not isinstance(models, Mapping) or not models:
         raise InputError('compare_models takes a mapping such as {"constant": fit, "free": other}.')
-    panels = {name: described(entry).panel for name, entry in models.items()}
-    first, reference = next(iter(panels.items()))
-    for name, panel in panels.items():
-        if found := difference(reference, panel):
+    first = next(iter(models))
+    for name, entry in models.items():
+        if found := incomparable(described(models[first]), described(entry)):
             raise InputError(
                 f"{first!r} and {name!r} cannot be compared, as they have {found}. Fit both "
                 "to one panel; if a model leaves people out, give the other its model.panel."

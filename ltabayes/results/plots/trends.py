@@ -100,7 +100,7 @@ def _over_time(
     if shown(marked).empty:
         return drawing.nothing_to_draw(ax, title, marked)
     last = max(labels_along(marked, "time"))
-    if time is not None and np.ndim(time) == 0:
+    if time is not None and not np.iterable(time):
         marked = at_times(time=np.linspace(0, last, 11))
     table, predictors = at_times(time=np.linspace(0, last, CURVE)), described(fit).predictors
     outer = [str(dim) for dim in table.index.names if dim not in ("time", "state")]
@@ -125,7 +125,8 @@ def _over_time(
         curves = (_split(own, dims) for own in (part, seen))
         lines = []
         for at, (curve, marks) in enumerate(zip(*curves, strict=True)):
-            style = drawing.state_style(at, len(names)) | ({"color": INK} if not dims else {})
+            style: dict[str, Any] = drawing.state_style(at, len(names))
+            style |= {} if dims else {"color": INK}
             times, colour = curve.index.get_level_values("time"), style["color"]
             panel.fill_between(
                 times, curve["lower"], curve["upper"], color=colour, alpha=0.18, lw=0

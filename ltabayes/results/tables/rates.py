@@ -46,8 +46,8 @@ EXPONENTIAL = 2_000
 """A matrix exponential takes about as long as computing so many numbers."""
 TINY = 1e-300
 OBSERVED = (
-    "Observed shares of absorbing states are Kaplan-Meier estimates. The other people are counted "
-    "as they probably were at their latest visit, so their shares lag behind."
+    "Observed shares count people as they probably were at their latest visit, so they lag behind.",
+    "Those of absorbing states are Kaplan-Meier estimates.",
 )
 
 
@@ -138,7 +138,9 @@ def timed_prevalence(
         shares, people = _observed(model, values, axes)
         table = table.assign(observed=shares.ravel(), at_risk=people.repeat(model.states))
     description = f"The share of people in each state, {_since(model, at)}."
-    return _finish(table, fit, model, values, description, [OBSERVED] * (not at))
+    ends = (_block(model, "").allowed.sum(axis=1) == 1).any()
+    notes = [] if at else [" ".join(OBSERVED if ends else OBSERVED[:1])]
+    return _finish(table, fit, model, values, description, notes)
 
 
 def timed_durations(
@@ -150,7 +152,7 @@ def timed_durations(
     ends = block.reachable[:, ~leaves].any(axis=1).all()
     if time is None:
         time = np.inf if ends else usual_times(model.panel)[-1]
-    refuse({"durations takes one time, up to which the totals run.": np.ndim(time)})
+    refuse({"durations takes one time, up to which the totals run.": np.iterable(time)})
     horizon = np.inf if time == np.inf else _times(time)[0]
     refuse(
         {
@@ -166,9 +168,7 @@ def timed_durations(
         else:  # the corner of this exponential is the mean of P(t) (Van Loan 1978)
             wide = np.zeros((*q.shape[:2], 2 * states, 2 * states))
             wide[..., :states, :states], wide[..., :states, states:] = q * horizon, np.eye(states)
-            yield horizon * np.vecdot(
-                first[..., None], over(wide, 1.0)[..., :states, states:], axis=-2
-            )
+            yield horizon * (first[..., None] * over(wide, 1.0)[..., :states, states:]).sum(axis=-2)
         yield leaves / np.maximum(-q.diagonal(0, -2, -1), TINY)
 
     draws, axes = _averaged(model, values, at, by_group, stays)
