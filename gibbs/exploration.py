@@ -29,7 +29,7 @@ MOVES, PROPOSALS_PER_DRAW, JUMPS = 60, 3, 6
 LEAST_SHARE, LEAST_OVERLAP = 1e-3, 0.01
 LAPLACE_ERROR = 2.0
 """In a log mass, apart from what all modes share."""
-ROUGHNESS = 0.3
+ROUGHNESS = 0.35
 """A force whose log density strays by this sd costs a trajectory little of its acceptance."""
 
 
@@ -77,7 +77,7 @@ def explore(model: LTA, rng: np.random.Generator, cores: int = 1, care: int = 1)
     finer = objective.likelihood.model.near(objective.layout.unpack(metrics[0].typical))
     if finer.n_components > objective.likelihood.model.n_components:
         objective = objective.of(finer)
-    rough = _rough(objective.likelihood, [metric.typical[:16] for metric in metrics])
+    rough = _rough(objective.likelihood, [metric.typical[:32] for metric in metrics])
     maxima, log_masses = [m.maximum for m in modes], np.array([m.log_mass for m in modes])
     unknown = np.full(len(modes), LAPLACE_ERROR), np.eye(len(modes), dtype=bool)
     landscape = Landscape(objective, maxima, metrics, log_masses, *unknown, rough)
@@ -195,7 +195,7 @@ def bridge(own: np.ndarray, proposed: np.ndarray) -> tuple[float, float]:
     for _ in range(200):
         theirs, ours = expit(proposed - log_mass + odds), expit(log_mass - own - odds)
         change = np.log((theirs.sum() + 1e-300) / (ours.sum() + 1e-300))
-        log_mass += change
+        log_mass += change / 2  # whole steps swing to and fro if the samples barely meet
         if abs(change) < 1e-6:
             break
     # Batch means allow for the draws' autocorrelation (Frühwirth-Schnatter 2004).

@@ -65,7 +65,7 @@ class Move:
     ----------
     seen : Lanes (NOTED + theta,)
         The chance of accepting the last trajectory, that of a jump, the mode, the trajectory's
-        energy, and `theta` under the mode's labels.
+        energy, and `theta` under the mode's labels and sign.
     """
 
     def __init__(
@@ -95,7 +95,10 @@ class Move:
         self.density = Program(density, regions.log_chance)
         force = Program(own.leave, force, own.pull_back)
         density = Program(own.leave, self.density, own.pull_back, own.add_jacobian)
-        loaded = self._loaded, np.asarray(numbers), own.slots.position
+        # A mirror image has the opposite `mean` and `sd` in the mirrored coordinates.
+        signed = chosen.searchsorted(regions.mirrored) + size - len(chosen)
+        signs = np.append(size + signed, 2 * size + signed), np.asarray(regions.sign[0])
+        loaded = self._loaded, *signs, np.asarray(numbers), own.slots.position
         load = _load(self.tables, regions.mode, regions.label, *loaded)
         metric = mean, sd, axes.reshape(rank, size, LANES), variances
         state = own.z, own.gradient, value, zeros(6, size), moved, self.seen, rng
@@ -113,7 +116,7 @@ class Move:
             travel(force, density, self.tables, regions.mode, self._tuning, *metric[1:], *state),
             own.leave,
             restore(moved, chosen, before, theta),
-            _note(regions.mode, regions.label, theta, self.seen),
+            _note(regions.mode, regions.label, regions.mirrored, regions.sign, theta, self.seen),
         )
 
     def use(self, metrics: list[Metric], shares: np.ndarray, flatter: float) -> None:
@@ -157,20 +160,33 @@ def _load(
     mode: np.ndarray,
     label: np.ndarray,
     loaded: np.ndarray,
+    signed: np.ndarray,
+    sign: np.ndarray,
     numbers: np.ndarray,
     position: np.ndarray,
 ) -> None:
     for lane in range(LANES):
         for i in range(len(numbers) if loaded[lane] != mode[lane] else 0):
             numbers[i, lane] = tables.numbers[mode[lane], i]
+        for i in signed:
+            numbers[i, lane] = sign[lane] * tables.numbers[mode[lane], i]
         for slot in range(len(position)):
             position[slot, lane] = label[tables.position[mode[lane], slot], lane]
         loaded[lane] = mode[lane]
 
 
 @kernel
-def _note(mode: np.ndarray, label: np.ndarray, theta: Lanes, seen: Lanes) -> None:
+def _note(
+    mode: np.ndarray,
+    label: np.ndarray,
+    mirrored: np.ndarray,
+    sign: Lanes,
+    theta: Lanes,
+    seen: Lanes,
+) -> None:
     for lane in range(LANES):
         seen[2] = with_lane(seen[2], lane, mode[lane])
     for i in range(len(theta)):
         seen[NOTED + i] = gather(theta, label[i])
+    for i in mirrored:
+        seen[NOTED + i] *= sign[0]

@@ -1,4 +1,4 @@
-"""Which mode a chain is near, and under which labelling of the states.
+"""Which mode a chain is near, and under which labelling of the states and sign of the loadings.
 
 A metric suits one mode under one labelling: a *region*. So before each move a region r is drawn
 with a probability q(r | theta) that favours the nearest, and the move runs with r's metric on the
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltabayes.exact.compiled import Program, inner, kernel
-from ltabayes.exact.lanes import LANES, zeros
+from ltabayes.exact.lanes import LANES, Lanes, lane_of, with_lane, zeros
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.spec.symmetry import find_symmetry, relabel
 from ltabayes.spec.variables import STATE_DIMS, take_draws
@@ -56,6 +56,8 @@ class Regions:
     mode : int array (lane,)
     label : int array (theta, lane)
         Where each entry of `theta`, under the mode's labels, lies under the chain's.
+    mirrored, sign : int array (entry,), and Lanes (1,)
+        The entries of `theta` that may all change sign, and their sign against the mode's.
     roaming : int array (1,)
         While it is 0, the lanes keep their modes.
     choose, log_chance : Program
@@ -90,6 +92,12 @@ class Regions:
             _weigh(True, self.likeness, *state, np.asarray(zeros()), rng),
             _label(swaps, order, order.copy(), self.label, own.copy()),
         )
+        self.mirrored = layout.positions(*(n for n, v in model.variables.items() if v.mirrored))
+        self.sign, self._direction = zeros(1), np.zeros((modes, len(self.mirrored)))
+        if len(self.mirrored):
+            signs = self._direction, self.mirrored, point.theta, self.mode, self.sign
+            self.log_chance = Program(self.log_chance, _sign(False, *signs, point.value[2:], rng))
+            self.choose = Program(self.choose, _sign(True, *signs, zeros(1), rng))
 
     def use(self, mode: int, theta: np.ndarray, flatter: float) -> None:
         """Recognise a mode by draws (draw, theta) under its own labels."""
@@ -98,10 +106,12 @@ class Regions:
         mean[mode], weight[mode] = entries.mean(0), free / (2 * flatter * entries.var(0) + 1e-300)
         offset[mode] = -np.log(weight[mode][free]).sum() / (2 * flatter)
         turn[mode] = np.argsort(-np.log(weight[mode] + ~free).sum(axis=-1))
+        signed = theta[:, self.mirrored]
+        self._direction[mode] = 2 * signed.mean(0) / (flatter * signed.var(0) + 1e-300)
 
     def pin(self, mode: int, roaming: bool = False) -> None:
         """Put all lanes in one mode, under its own labels. Unless `roaming`, they keep to it."""
-        self.mode[:], self.roaming[0] = mode, roaming
+        self.mode[:], self.roaming[0], self.sign[:] = mode, roaming, 1
         self._order[:] = np.arange(self._order.shape[-1])
 
 
@@ -191,6 +201,28 @@ def _weigh(
         _costs(likeness, mode[lane], theta, lane, cost[0])
         turn, how = likeness.turn[mode[lane]], DRAWN if choose else GIVEN
         log_chance[lane] += _assign(cost[0], turn, how, order[lane], rng)
+
+
+@kernel
+def _sign(
+    choose: bool,
+    direction: np.ndarray,
+    mirrored: np.ndarray,
+    theta: Lanes,
+    mode: np.ndarray,
+    sign: Lanes,
+    log_chance: Lanes,
+    rng: np.random.Generator,
+) -> None:
+    """The sign's q is logistic in how far the mirrored entries lie along the mode's own."""
+    for lane in range(LANES):
+        along = 0.0
+        for i in range(len(mirrored)):
+            along += direction[mode[lane], i] * lane_of(theta[mirrored[i]], lane)
+        if choose:
+            sign[0] = with_lane(sign[0], lane, 1.0 if rng.logistic() < along else -1.0)
+        term = -np.logaddexp(0.0, -along * lane_of(sign[0], lane))
+        log_chance[0] = with_lane(log_chance[0], lane, lane_of(log_chance[0], lane) + term)
 
 
 @kernel

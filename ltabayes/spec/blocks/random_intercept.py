@@ -21,7 +21,7 @@ from ltabayes.spec.variables import Real, Values, Variable, shape_of
 LOADING_SD = 2.0
 MOST_NODES = 4_001
 """Enough for 1,000 answers with loadings of 20. It stops a loading that runs away to infinity."""
-COARSER = (0.2, 0.3, 0.4, 0.55)
+COARSER = (0.25, 0.3, 0.35, 0.45, 0.6)
 TOTAL_ERROR = 0.01
 """About how far the grid may move the whole panel's log-likelihood."""
 
@@ -76,9 +76,9 @@ class RandomIntercept(Mixture):
         return replace(self, trait=np.arange(-half, half + 1) * (reach / half))
 
     def coarser(self) -> list[Self]:
-        """Spacing and reach give way alike, which keeps their two errors in balance."""
-        sizes = sorted({2 * math.ceil(share * len(self.trait) / 2) + 1 for share in COARSER})
-        ends = (self.trait[-1] * math.sqrt(size / len(self.trait)) for size in sizes)
+        """Spacing and reach both give way, which keeps their two errors in balance."""
+        sizes = sorted({math.ceil(share * len(self.trait)) for share in COARSER})
+        ends = (self.trait[-1] * (size / len(self.trait)) ** 0.4 for size in sizes)
         grids = (np.linspace(-end, end, size) for end, size in zip(ends, sizes, strict=True))
         return [replace(self, trait=grid) for grid in grids]
 
