@@ -22,10 +22,12 @@ include_patterns += ["notebooks/README.md"]
 sidebar = {
     "Analysis": [
         "data",
+        "gallery",
         "models",
         "fitting",
         "maximum-likelihood",
         "results",
+        "continuous-time",
         "distal",
         "surveys",
         "figures",

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ltabayes.data.panel import Panel
+from ltabayes.data.visits import Visits
+from ltabayes.results.tables.effects import use_of
 from ltabayes.spec.blocks.base import Mixture
 from ltabayes.spec.blocks.emission import Emission
 from ltabayes.spec.model import LTA
@@ -19,26 +21,36 @@ def difference(one: Panel, other: Panel) -> str:
     """What keeps two panels from being the same answers of the same people; empty if nothing."""
     if one.n_people != other.n_people:
         return f"different people ({one.n_people:,} and {other.n_people:,})"
-    layouts = [({*own.item_names}, own.numeric, own.n_waves) for own in (one, other)]
+    layouts = [({*own.item_names}, own.numeric, len(own.waves)) for own in (one, other)]
     if layouts[0] != layouts[1]:
         return "different items or waves"
     if one.codes != other.codes:  # a code has a probability, and a measurement a density
         return "different codes for known states"
-    same = all(
-        np.array_equal(a[one.person_rows], b[other.person_rows], equal_nan=True)
-        for a, b in zip(arrays_like(one, other).values(), other.arrays.values(), strict=True)
-    )
-    if not same:
+    one, other = one.one_row_each(), other.one_row_each()
+    arrays = ([*arrays_like(own, other).values(), own.lengths] for own in (one, other))
+    if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*arrays, strict=True)):
         return "different people or answers, or the same ones in another order"
     designs = [p.survey and (p.survey.sizes, p.survey.is_clustered) for p in (one, other)]
-    weights = (p.weight[p.person_rows] for p in (one, other))
+    weights = (p.weight for p in (one, other))
     return "" if designs[0] == designs[1] and np.allclose(*weights) else "different survey designs"
 
 
+def incomparable(one: LTA, other: LTA) -> str:
+    """`difference`, or else why two models' likelihoods are not of the same events."""
+    taken = [
+        (own.verified, {r[1:] for r in k.exact} if (k := own.blocks.known) else set())
+        for own in (one, other)
+    ]
+    return difference(one.panel, other.panel) or "different verified answers or exact times" * (
+        taken[0] != taken[1]
+    )
+
+
 def arrays_like(panel: Panel, other: Panel) -> dict[str, Any]:
-    """A panel's answers in the order of another's items, which lists other ones as ordinal."""
+    """A panel's answers, and any visits' times, in the order of another's items."""
     order = [panel.item_names.index(item.name) for item in other.items]
-    return panel.arrays | {"answers": panel.answers[:, :, order]}
+    times = {"time": panel.time} if isinstance(panel, Visits) else {}
+    return panel.arrays | times | {"answers": panel.answers[:, :, order]}
 
 
 def not_nested(smaller: LTA, larger: LTA) -> str:
@@ -59,16 +71,18 @@ def not_nested(smaller: LTA, larger: LTA) -> str:
     }
     if reason := next(filter(reasons.get, reasons), ""):
         return reason
-    if not all(
-        has(smaller, larger) for has in (_has_first_effects, _has_later_effects, _has_item_effects)
-    ):
+    formulas = filter(smaller.formulas.get, smaller.formulas)
+    if not all(_has_effects(smaller, larger, formula) for formula in formulas):
         return "it has effects of covariates that the other lacks"
-    return "it allows moves or orders that the other forbids" * (not _has_moves(smaller, larger))
+    return "it allows moves or orders, or first states or misreports, that the other forbids" * (
+        not _has_moves(smaller, larger)
+    )
 
 
 def irregularity(smaller: LTA, larger: LTA) -> str:
     """Why the statistic of nested models cannot be χ², whatever the data; empty if it can."""
     mixed = [[(type(m), _size(m)) for m in model.blocks.mixtures] for model in (smaller, larger)]
+    ruled_out = [(_starts(own).sum(), _reports(own).sum()) for own in (smaller, larger)]
     further = [v for name, v in larger.variables.items() if name not in smaller.variables]
     at_zero = [v.name for v in further if isinstance(v.support, Positive)]
     reasons = {
@@ -76,6 +90,7 @@ def irregularity(smaller: LTA, larger: LTA) -> str:
         "a forbidden move lies on the boundary": smaller.allowed.sum() != larger.allowed.sum(),
         "the models differ in their components, stayers or trait": mixed[0] != mixed[1],
         "a known state's answer lies on the boundary": _revealing(smaller) != _revealing(larger),
+        "a first state or a misreport lies on the boundary": ruled_out[0] != ruled_out[1],
         f"the smaller model holds {', '.join(at_zero)} at 0, which is its boundary": at_zero,
     }
     return next(filter(reasons.get, reasons), "")
@@ -83,6 +98,15 @@ def irregularity(smaller: LTA, larger: LTA) -> str:
 
 def _counts(model: LTA) -> np.ndarray:
     return np.asarray(model.exists.sum(axis=1))
+
+
+def _starts(model: LTA) -> np.ndarray:
+    return np.asarray(model.blocks.initial.pi.constant.reshape(-1, model.states).any(axis=0))
+
+
+def _reports(model: LTA) -> np.ndarray:
+    """Which levels each state can give, (state, level), of an item that may report the state."""
+    return np.ones((model.states,) * 2, dtype=bool) if model.misreport is None else model.reports
 
 
 def _revealing(model: LTA) -> set[tuple[str, float]]:
@@ -117,48 +141,20 @@ def _is_as_free(variable: Variable | None, other: Variable) -> bool:
     return variable is not None and ("state" in variable.dims) >= ("state" in other.dims)
 
 
-def _has_item_effects(smaller: LTA, larger: LTA) -> bool:
-    families, given = (_families(smaller), _families(larger)), larger.panel.uncoded().given
-    for item in smaller.item_covariates:
-        own, other = (blocks[item] for blocks in families)
-        person, wave = np.nonzero(given[:, :, larger.panel.item_names.index(item)])
-        x = smaller.design.items[person, wave][:, _columns(own, item)]
-        theirs = larger.design.items[person, wave][:, _columns(other, item)]
-        is_narrower = (smaller.item_effects, larger.item_effects) == ("by_state", "shared")
-        slot = other.slot(larger.design.group[person], wave) * larger.varies(item)
-        if not _spans(theirs[:, : 0 if is_narrower or own.link != other.link else None], slot, x):
-            return False
-    return True
-
-
-def _columns(block: Emission, item: str) -> np.ndarray:
-    """An item's columns of the design."""
-    if not (effects := block.effects):
-        return np.arange(0)
-    return np.unique(effects.column[[term[0] == item for term in effects.terms]])
-
-
 def _by_wave(model: LTA) -> bool:
-    return model.transitions == "by_wave" and model.panel.n_waves > 2
+    return model.transitions == "by_wave" and len(model.panel.waves) > 2
 
 
 def _varying(model: LTA) -> set[tuple[str, str]]:
     return {(model.measurement, item) for item in model.panel.item_names if model.varies(item)}
 
 
-def _has_first_effects(smaller: LTA, larger: LTA) -> bool:
-    people = larger.panel.last_wave >= 0
-    own, theirs = (model.design.initial[people] for model in (smaller, larger))
-    return _spans(theirs, larger.design.group[people], own)
-
-
-def _has_later_effects(smaller: LTA, larger: LTA) -> bool:
-    person, move = np.nonzero(np.arange(larger.panel.n_waves - 1) < larger.panel.last_wave[:, None])
-    own, theirs = (model.design.transition[person, move] for model in (smaller, larger))
-    if (smaller.transition_effects, larger.transition_effects) == ("by_origin", "shared"):
-        theirs = theirs[:, :0]
-    parts = [move == m for m in np.unique(move)] if _by_wave(larger) else [move >= 0]
-    return all(_spans(theirs[at], larger.design.group[person[at]], own[at]) for at in parts)
+def _has_effects(smaller: LTA, larger: LTA, formula: str) -> bool:
+    own, other = use_of(smaller, formula), use_of(larger, formula)
+    links = {getattr(use.block, "link", "") for use in (own, other)}
+    x = other.x[..., :0] if own.by_state > other.by_state or len(links) > 1 else other.x
+    parts = (other.counts & (other.slot == slot) for slot in np.unique(other.slot))
+    return all(_spans(x[at], other.baseline[at], own.x[at]) for at in parts)
 
 
 def _spans(columns: np.ndarray, group: np.ndarray, others: np.ndarray) -> bool:
@@ -181,8 +177,16 @@ def _has_moves(smaller: LTA, larger: LTA) -> bool:
         matchings = combinations(larger.ranking.tolist(), smaller.states)  # type: ignore[assignment]
     moves, states = smaller.allowed[np.ix_(own, own)], {r[1:]: r.state for r in smaller.revealing}
     pinned = [(own.tolist().index(states[r[1:]]), r.state) for r in larger.revealing]
+    if larger.misreport is not None:  # each state is then its level
+        if (
+            smaller.misreport is None
+            or not _reports(larger)[np.ix_(*[range(smaller.states)] * 2)][smaller.reports].all()
+        ):
+            return False
+        pinned += enumerate(own.tolist())
     return any(
-        all(at[place] == state for place, state in pinned)
+        _starts(larger)[list(at)][_starts(smaller)[own]].all()
+        and all(at[place] == state for place, state in pinned)
         and larger.allowed[np.ix_(at, at)][moves].all()
         for at in islice(matchings, MOST_MATCHINGS)
     )

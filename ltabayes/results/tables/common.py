@@ -14,10 +14,11 @@ from ltabayes.comparisons.convergence import ConvergenceWarning
 from ltabayes.comparisons.design_effects import has_design
 from ltabayes.comparisons.inference_data import model_of, pooled, values_of
 from ltabayes.comparisons.verdict import compare
+from ltabayes.data.errors import InputError
 from ltabayes.optimize.delta import Steps, delta_method
 from ltabayes.optimize.maximum import ERRORS, MaximumLikelihood
 from ltabayes.results.tables.sharing import RULE
-from ltabayes.spec.arguments import check_probability, refuse
+from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import STATE_DIMS, Coords, Values, take_draws
 
@@ -39,6 +40,10 @@ UNIDENTIFIED = (
     "its whole range."
 )
 AGAINST_ORDER = "The maximum lies against the states' order, and standard errors hold it there."
+
+
+class NoMeaning(InputError):
+    """What was asked for means nothing in this model, so a report leaves it out."""
 
 
 def fits_of(results: Results) -> tuple[dict[str, Any], Comparison | None]:
@@ -97,7 +102,8 @@ def state_label(state: object) -> str:
 
 def part_label(dim: str, label: object) -> str:
     """Such as "wave 2", "waves 1 to 2" or a group's name."""
-    return {"wave": "wave ", "move": "waves ", "component": "component "}.get(dim, "") + str(label)
+    words = {"wave": "wave ", "move": "waves ", "component": "component ", "time": "time "}
+    return words.get(dim, "") + (f"{label:g}" if dim == "time" else str(label))
 
 
 def index_along(model: LTA, dims: Iterable[str], own: Coords | None = None) -> pd.Index:
@@ -113,12 +119,25 @@ def index_along(model: LTA, dims: Iterable[str], own: Coords | None = None) -> p
 
 def is_lasting(model: LTA) -> bool:
     """Whether a state is the same one at every wave, so that people can stay in it."""
-    return all(block.lasting for block in model.blocks.chain[1:])
+    return not model.blocks.transition or model.blocks.transition.lasting
 
 
 def needs_lasting(model: LTA, what: str) -> None:
     """Refuse what follows a state from wave to wave, where no state lasts."""
-    refuse({f"{NOT_LASTING} That leaves no meaning to {what}.": not is_lasting(model)})
+    if not is_lasting(model):
+        raise NoMeaning(f"{NOT_LASTING} That leaves no meaning to {what}.")
+
+
+def needs_waves(model: LTA, what: str, instead: str) -> None:
+    """Refuse what needs waves that people share, where they have their own times."""
+    if not model.panel.waves:
+        raise NoMeaning(f"{what} needs waves, and these people have their own times. {instead}")
+
+
+def needs_no_time(time: Any) -> None:
+    """Refuse a time where there are waves."""
+    if time is not None:
+        raise InputError("time is for a panel with visit times, and this one has waves.")
 
 
 def existing(model: LTA, table: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,12 @@ from ltabayes.results.tables.common import (
     Fit,
     finish,
     intervals,
+    is_lasting,
     n_draws,
     row_index,
     unpack,
 )
+from ltabayes.spec.blocks.base import Block
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.covariates import build_design
 from ltabayes.spec.model import LTA
@@ -37,7 +39,69 @@ INTERACTIONS = (
 def effects_of(model: LTA) -> Variables:
     """The effects on the "initial" and the "transition" block, of those that have any."""
     chain = zip(CHAIN, model.blocks.chain, strict=False)
-    return {name: block.effects for name, block in chain if hasattr(block, "effects")}
+    return {name: block.effects for name, block in chain if getattr(block, "effects", None)}
+
+
+class Use(NamedTuple):
+    """How one of a model's `formulas` enters it. Arrays are (row, wave, ...) over some `waves`.
+
+    Attributes
+    ----------
+    block : Block
+        The one that it acts on.
+    x : float array
+        Its columns of the design.
+    counts : bool array
+        Where it enters the likelihood.
+    slot, baseline : int arrays
+        Which entries have the same effects, and which of those the same intercepts.
+    by_state : bool
+        Each state, or each origin of a move, has its own effects.
+    """
+
+    block: Any
+    waves: slice
+    x: np.ndarray
+    counts: np.ndarray
+    slot: np.ndarray
+    baseline: np.ndarray
+    by_state: bool
+
+
+def use_of(model: LTA, formula: str) -> Use:
+    """It may be a formula that this model leaves empty."""
+    panel, design, wave = model.panel, model.design, np.arange(model.panel.answers.shape[1])
+    group, wave = np.broadcast_arrays(design.group[:, None], wave)
+    if formula in CHAIN:
+        later = CHAIN.index(formula)
+        block, waves = model.blocks.chain[later], slice(1, None) if later else slice(1)
+        x, counts = design.initial[:, None], panel.followed & (panel.opening != later)
+        if later:
+            x = design.transition
+            waves, counts = (waves, counts) if panel.waves else (slice(None), panel.spanned)  # type: ignore[attr-defined]
+        slot, by_origin = (
+            (wave[:, waves] - 1) * getattr(block, "by_wave", 0),
+            model.transition_effects != "shared",
+        )
+        return Use(
+            block, waves, x, counts[:, waves], slot, group[:, waves], by_origin and later > 0
+        )
+    item = formula.removeprefix("item ")
+    block = next(own for own in model.blocks.emissions if item in own.items)
+    terms = zip(block.effects.terms, block.effects.column, strict=True) if block.effects else ()
+    x = design.items[..., sorted({column for term, column in terms if term[0] == item})]
+    counts = panel.uncoded().given[..., panel.item_names.index(item)]
+    slot = block.slot(group, wave) * model.varies(item)
+    return Use(block, slice(None), x, counts, slot, 0 * slot, model.item_effects == "by_state")
+
+
+def acting_on(model: LTA, blocks: Sequence[Block]) -> list[str]:
+    """The covariates of some of a model's blocks."""
+    formulas = dict(zip(model.blocks.chain, ([own] for own in CHAIN), strict=False))
+    for block in model.blocks.emissions:
+        formulas[block] = [f"item {item}" for item in block.items if item in model.item_covariates]
+    names = (model.terms(formula).names for block in blocks for formula in formulas[block])
+    return list(dict.fromkeys(name for own in names for name in own))
 
 
 def odds_ratios(
@@ -73,13 +137,19 @@ def odds_ratios(
         index = index.droplevel("move")
     table = intervals(ratios, index, prob, fit, POSITIVE, median=True)
     table["reference"] = [labels[-1] for labels in found]
-    notes = model.remarks("effects") if "transition" in effects_of(model) else []
-    if any(
-        formula and any(t.degree > 1 for t in formula) for formula, *_ in map(model.terms, CHAIN)
-    ):
-        notes.append(INTERACTIONS)
+    notes = effect_notes(model) if found else ["No covariate acts on the odds of a state."]
+    notes += ["hazard_ratios has the effects on the rates."] * (
+        "transition" in effects_of(model) and not model.panel.waves
+    )
     description = "Odds ratios per unit of each covariate, for a state against the reference."
-    return finish(table, fit, description, notes if found else ["No covariate acts on the states."])
+    return finish(table, fit, description, notes)
+
+
+def effect_notes(model: LTA) -> list[str]:
+    """For a table of the chain's effects."""
+    notes = model.remarks("effects") if "transition" in effects_of(model) else []
+    formulas = (model.terms(block).formula or () for block in CHAIN)
+    return notes + [INTERACTIONS] * any(term.degree > 1 for own in formulas for term in own)
 
 
 def _log_odds(
@@ -88,6 +158,8 @@ def _log_odds(
     """The labels of each row of `odds_ratios` with its reference last, and its draws."""
     states = model.coords["state"]
     for block, effects in effects_of(model).items():
+        if block == "transition" and not model.panel.waves:
+            continue
         beta, absent = (
             effects.expand(own, "move", "from_state", *effects.dims[-2:])
             for own in (values, {effects.name: effects.absent})
@@ -104,10 +176,14 @@ def _log_odds(
 
 
 def contrast_of(
-    lasting: bool, row: Any, arrow: str = "to", name: Callable[[Any], str] = str
+    model: LTA, row: Any, arrow: str = "to", name: Callable[[Any], str] = str
 ) -> tuple[str, str]:
-    """What a row of `odds_ratios` sets against what, and its covariate."""
-    against = "stay" if lasting and row.reference == row.from_state else name(row.reference)
+    """What a row of odds or hazard ratios sets against what, and its covariate."""
+    if not hasattr(row, "reference"):
+        return f"{name(row.from_state)} {arrow} {name(row.to_state)}", row.covariate
+    against = (
+        "stay" if is_lasting(model) and row.reference == row.from_state else name(row.reference)
+    )
     text = f"{name(row.from_state)} {arrow} {name(row.to_state)} vs {against}"
     if row.block == "initial":
         text = f"start in {name(row.to_state)} vs {name(row.reference)}"
@@ -135,9 +211,9 @@ def scenarios(
     return lists, (_design_at(model, scenario) for scenario in each)
 
 
-def scenario_phrase(model: LTA, blocks: Sequence[str], at: At) -> str:
+def scenario_phrase(model: LTA, blocks: Sequence[Block], at: At) -> str:
     """Which of some blocks' covariates `at` sets, and which are averaged over."""
-    covariates = dict.fromkeys(name for block in blocks for name in model.terms(block).names)
+    covariates = acting_on(model, blocks)
     chosen = " and ".join(
         f"{name} = {' or '.join(map(str, value)) if np.ndim(value) else value}"
         for name, value in (at or {}).items()

@@ -13,6 +13,7 @@ from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.tables.common import (
     REAL,
     Fit,
+    described,
     existing,
     finish,
     index_along,
@@ -66,9 +67,13 @@ def estimates(fit: Fit, name: str, *, prob: float = 0.95) -> pd.DataFrame:
     return finish(table, fit, f"{description}.", model.remarks(name))
 
 
-def captioned(model: LTA) -> list[str]:
-    """The items' variables that deserve a table beside the profiles."""
-    return [name for block in model.blocks.emissions for name in block.captions]
+def measurement_tables(fit: Fit) -> dict[str, pd.DataFrame]:
+    """What the profiles do not show of the items, by the name of its variable or function."""
+    emissions = described(fit).blocks.emissions
+    tables = {name: estimates(fit, name) for block in emissions for name in block.captions}
+    return tables | (
+        {"item_effects": item_effects(fit)} if any(b.effects for b in emissions) else {}
+    )
 
 
 def item_effects(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
@@ -122,10 +127,10 @@ def profiles(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     rows = [(*s, state, *a) for s in slots for state in model.coords["state"] for a in answers]
     index = row_index(rows, [*by, "state", "item", "level"])
     description = "The probability of each answer in each state"
-    description += "".join(model.remarks("profiles"))
     if panel.numeric:
         moments = "mean and standard deviation of each numeric item"
         description = f"{description}, and the {moments}" if panel.items else f"The {moments}"
+    description += "".join(model.remarks("profiles"))
     parts = [model.average(values, block.profile, block) for block in emissions]
     shape = n_draws(values), len(slots), model.states
     parts = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts]
