@@ -1,6 +1,7 @@
 """Default Gibbs fits of the real jobs: beside the release's, and from seed to seed."""
 
 import sys
+import time
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -46,22 +47,28 @@ def seed_rows(data: Path, jobs: Sequence[str], seeds: int) -> Iterator[str]:
     """Each seed's status, and the furthest that any posterior mean lies from all seeds' median.
 
     That distance is in Monte Carlo errors. The largest of 1,000 normal ones is about 3.5.
+    Seconds and the ESS per second are medians.
     """
-    yield "| job | statuses | means compared | furthest, in Monte Carlo errors |"
-    yield "| --- | --- | --- | --- |"
+    yield "| job | statuses | means compared | furthest | CPU seconds | most | ESS per second |"
+    yield "| --- | --- | --- | --- | --- | --- | --- |"
     for job in jobs:
         model, statuses, means, errors, leader = named_model(job, data), Counter[str](), [], [], {}
+        seconds, rates = [], []
         for seed in range(1, seeds + 1):
+            before = time.process_time()
             with warnings.catch_warnings(action="ignore", category=lta.ConvergenceWarning):
                 fit = lta.sample(model, seed=seed, log_likelihood=False, progressbar=False)
+            seconds.append(time.process_time() - before - fit.attrs["compile_seconds"])
             statuses[fit.attrs["status"]] += 1
             leader = leader or pooled(values_of(fit, model))
             draws = free_values(
                 model.variables, follow(model, pooled(values_of(fit, model)), leader)
             )
-            ess = diagnose(model.variables, values_of(fit, model)).least_ess
+            found = diagnose(model.variables, values_of(fit, model))
+            rates.append(found.ess_bulk.min() / seconds[-1])
             means.append(draws.mean(axis=0))
-            errors.append(draws.std(axis=0) / np.sqrt(ess))
+            errors.append(draws.std(axis=0) / np.sqrt(found.least_ess))
         furthest = (abs(means - np.median(means, axis=0)) / np.mean(errors, axis=0)).max()
         counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
-        yield f"| {job} | {counts} | {np.size(means):,} | {furthest:.1f} |"
+        speed = f"{np.median(seconds):.3g} | {max(seconds):.3g} | {np.median(rates):,.0f}"
+        yield f"| {job} | {counts} | {np.size(means):,} | {furthest:.1f} | {speed} |"

@@ -49,10 +49,13 @@ class Tuning:
         return np.clip(RARE / (self.shares + 1e-300), usual, 1)
 
 
-def first_tuning(landscape: Landscape, modes: int) -> Tuning:
-    """For the first few modes. Those joined by ridges count as one, whose metric has no borders."""
-    shares, atlas = landscape.shares[:modes], atlas_of(landscape.objective)
-    count, group = connected_components(landscape.ridges[:modes, :modes])
+def first_tuning(landscape: Landscape) -> Tuning:
+    """Modes that are joined by ridges count as one, whose metric has no borders.
+
+    Even the slightest is kept, as a chain that strays into it needs a jump to come back.
+    """
+    shares, atlas = landscape.shares, atlas_of(landscape.objective)
+    count, group = connected_components(landscape.ridges)
     metrics = []
     for first, *others in (np.flatnonzero(group == number) for number in range(count)):
         metric = landscape.metrics[first]
@@ -61,7 +64,7 @@ def first_tuning(landscape: Landscape, modes: int) -> Tuning:
             theta = np.vstack([landscape.metrics[at].typical[::n] for at, n in steps.items()])
             metric = Metric(atlas.fit(theta), theta, metric.step_size, anchors=theta)
         metrics.append(metric)
-    return Tuning(metrics, np.bincount(group, shares) / shares.sum())
+    return Tuning(metrics, np.bincount(group, shares))
 
 
 def windows(sweeps: int) -> list[int]:

@@ -92,8 +92,7 @@ def start_chains(
     likelihood, options = objective.likelihood, dict[str, Any](tune=settings.tune)
     if settings.engine == "gibbs":
         if given is None:
-            # Rare jumps to a slighter mode would hold up the stopping rule, and move no interval.
-            tuning = first_tuning(landscape, (landscape.shares >= MISSED_SHARE / 2).sum())
+            tuning = first_tuning(landscape)
         else:
             atlas = atlas_of(objective)
             shapes = [atlas.laplace(m.theta) for m in polish(objective, starts, [])[:MOST_MODES]]
