@@ -87,14 +87,9 @@ def retune(
     """
     kept = seen[len(seen) // 5 :]
     mode, theta = kept[..., 2], kept[..., NOTED:]
+    widest = tuning.length / SHORTEST
     metrics = [
-        refit(
-            atlas,
-            metric,
-            theta[(mode == number) & refitting],
-            step_sizes[number],
-            tuning.length / SHORTEST,
-        )
+        refit(atlas, metric, theta[(mode == number) & refitting], step_sizes[number], widest)
         for number, metric in enumerate(tuning.metrics)
     ]
     if window < 8:
@@ -111,6 +106,7 @@ def retune(
     enough = DRAWS_PER_COORDINATE * atlas.coordinates.size
     settled = len(seen) >= sum(WINDOWS[:2]) and (is_easy or effective > enough)
 
+    # A long tail is a bent one too, so the way along it grows faster than its width.
     length = SHORTEST * _widest(atlas, metrics[0]) ** 1.5 if refitting else SHORTEST
     least = EXPLORING if refitting and slowest > SLOW else SHORTEST
     visits = np.bincount(mode.ravel().astype(int), minlength=len(metrics))

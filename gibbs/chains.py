@@ -118,9 +118,8 @@ class GibbsChains:
             )
 
         for window in self._windows:
-            self._restart(
-                tuning, GAIN * min(WINDOWS[1] / window, 1) ** 0.5
-            )  # less noise at the end
+            # A lower gain in a long window leaves less noise in the step size that is frozen.
+            self._restart(tuning, GAIN * min(WINDOWS[1] / window, 1) ** 0.5)
             self._run(window, parts, tick, seen=None)
             if not (moves := [sweep.move for sweep in self._sweeps if sweep.move]):
                 continue

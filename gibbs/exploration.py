@@ -1,4 +1,4 @@
-"""A short visit to each mode, to learn its shape and to weigh it.
+"""A short visit to each mode, to learn its shape, to weigh it, and to see which others it touches.
 
 A Laplace approximation fails where probabilities lie near 0, by factors of ten and more. So the
 marginal move samples each mode's region, and bridge sampling (Meng and Wong 1996) between those
@@ -146,7 +146,8 @@ def _weigh(found: Landscape, rng: np.random.Generator, care: int) -> Landscape:
         )
         weights.append(bridge(own.reshape(-1, LANES), proposed))
         ridges.append(_ridges(sweep, metrics, number, draws[::care]))
-    log_masses, errors = combine(*np.transpose(weights), found.log_masses)
+    bridged, errors = np.transpose(weights)
+    log_masses, errors = combine(bridged, errors, found.log_masses)
     kept = np.argsort(-log_masses)[: (softmax(log_masses) > LEAST_SHARE).sum()]
     maxima, metrics = ([own[at] for at in kept] for own in (found.maxima, metrics))
     weighed = log_masses[kept], errors[kept], np.array(ridges)[np.ix_(kept, kept)]
@@ -156,7 +157,8 @@ def _weigh(found: Landscape, rng: np.random.Generator, care: int) -> Landscape:
 def _ridges(sweep: Sweep, metrics: list[Metric], number: int, draws: np.ndarray) -> np.ndarray:
     """The modes in whose regions one mode's draws (round, lane, theta) often lie as well.
 
-    Two normal modes may overlap so and still have a valley between them, but then jumps succeed.
+    Two normal modes may overlap so and still have a valley between them. But then jumps succeed,
+    so the more often they do, the more overlap it takes.
     """
     move, modes, jumps = sweep.move, [], []
     assert move
@@ -178,8 +180,10 @@ def _ridges(sweep: Sweep, metrics: list[Metric], number: int, draws: np.ndarray)
 def combine(
     bridged: np.ndarray, errors: np.ndarray, laplace: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Log masses and their errors, in which the Laplace approximation stands in for a bridge that
-    failed, as one does if its chains strayed from where their shape was fitted.
+    """Log masses and their errors, from two estimates of each.
+
+    The Laplace approximation stands in for a bridge that failed, as one does if its chains strayed
+    from where their shape was fitted.
     """
     trust = LAPLACE_ERROR**2 / (LAPLACE_ERROR**2 + errors**2)
     guess = laplace + np.average(bridged - laplace, weights=trust)

@@ -1,4 +1,4 @@
-"""Which mode a chain is near, and under which labelling of the states and sign of the loadings.
+"""Which mode a chain is near, under which labelling of the states and sign of any loadings.
 
 A metric suits one mode under one labelling: a *region*. So before each move a region r is drawn
 with a probability q(r | theta) that favours the nearest, and the move runs with r's metric on the

@@ -1,7 +1,7 @@
 """The leapfrog trajectories of the Hamiltonian move: within a mode, and from one to another."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,10 @@ class Tables(NamedTuple):
 
 @inner
 def _stretch(axes: Lanes, variances: Lanes, power: float, vector: Lanes, result: Lanes) -> None:
-    """Multiply a vector by the covariance to the power 1, 1/2 or -1/2, in units of `sd`."""
+    """Multiply a vector by the covariance to the power 1, 1/2 or -1/2, in units of `sd`.
+
+    The number of axes is a multiple of four.
+    """
     for i in range(len(vector)):
         result[i] = vector[i]
     for first in range(0, len(axes), 4):  # four at a time, so that no sum waits for another
@@ -58,7 +61,7 @@ def _stretch(axes: Lanes, variances: Lanes, power: float, vector: Lanes, result:
 
 @inlined
 def _excess(variance: Lanes, power: float) -> Lanes:
-    factor = variance if power == 1 else sqrt(variance)
+    factor: Any = variance if power == 1 else sqrt(variance)
     return (factor if power > 0 else 1 / factor) - 1
 
 
