@@ -22,8 +22,9 @@ from ltabayes.spec.variables import STATE_DIMS, Values
 
 MOST_DRAWS, MOST_ROUNDS, SETTLED = 3_000, 50, 0.001
 """The reference is learnt from so many draws, until no more than this share of them change."""
-FEW_DRAWS, CLEARLY_TIGHTER = 300, 0.25
-"""The second start runs on so many draws, and must gain so much in mean log precision."""
+FEW_DRAWS, SAME, CLEARLY_TIGHTER = 300, 0.9, 0.4
+"""The second start runs on so many draws. Unless it matches this share of them as the first did, it
+goes on with all, and wins if it gains so much in a draw's normal log density."""
 OTHER_DRAWS = ("prior", "warmup", "sample_stats_prior")
 
 
@@ -98,12 +99,14 @@ def match(features: np.ndarray, key: np.ndarray, patterns: np.ndarray) -> np.nda
     some, key = (own[:: -(-len(features) // MOST_DRAWS)] for own in (features, key))
     distance = (key.argsort().argsort()[:, None] - np.arange(key.shape[1])[:, None]) ** 2
     by_key = some[np.arange(len(some))[:, None], cheapest_orders(distance, patterns)]
-    usual = _settle(some, by_key.mean(axis=0), patterns)
-    other = _settle(some[:: -(-len(some) // FEW_DRAWS)], some[-1], patterns)
-    is_tighter = np.log(other[1] / usual[1]).mean() > CLEARLY_TIGHTER
-    return _nearest(
-        features, *(_settle(some, other[0], patterns) if is_tighter else usual), patterns
-    )
+    best, few = _settle(some, by_key.mean(axis=0), patterns), some[:: -(-len(some) // FEW_DRAWS)]
+    other = _settle(few, some[-1], patterns)
+    ours, theirs = (_nearest(few, *own, patterns) for own in (best, other))
+    between = np.take_along_axis(ours.argsort(), theirs, axis=1)
+    if np.unique(between, axis=0, return_counts=True)[1].max() < SAME * len(few):
+        other = _settle(some, other[0], patterns)
+        best = other if np.log(other[1] / best[1]).sum() / 2 > CLEARLY_TIGHTER else best
+    return _nearest(features, *best, patterns)
 
 
 def _settle(
