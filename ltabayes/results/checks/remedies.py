@@ -44,7 +44,7 @@ def _both(model: LTA, label: str) -> tuple[str, str]:
 
 
 def _of_margin(model: LTA, item: str, statistic: str, spread: float) -> str:
-    is_shape = statistic not in ("mean", "shift from all times")
+    is_shape = not statistic.startswith(("mean", "shift"))
     if item in model.panel.count and model.count_family == "poisson" and is_shape and spread > 0:
         return f'{item} varies more than a Poisson count: try count_family="negative_binomial".'
     if statistic == MISFIT:

@@ -209,7 +209,7 @@ def _margins(panel: Panel, items: list[_Answers], schedule: Schedule) -> Iterato
             if item.scored and total < whole:
                 # Uncertainty about the item's level cancels, so a shift at one wave stands out.
                 shift = sums[span].sum() / total - usual
-                found["shift from all times"] = shift, 1 / total
+                found[f"shift from all {'waves' if panel.waves else 'times'}"] = shift, 1 / total
             if item.name in numbers and total > 1:
                 mean, sd = np.nanmean(own := numbers[item.name][span]), np.nanstd(own)
                 found |= {"mean": (mean, sd / total), "sd": (sd, sd / total)}
