@@ -31,18 +31,16 @@ def difference(one: Panel, other: Panel) -> str:
     if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*arrays, strict=True)):
         return "different people or answers, or the same ones in another order"
     designs = [p.survey and (p.survey.sizes, p.survey.is_clustered) for p in (one, other)]
-    weights = (p.weight for p in (one, other))
-    return "" if designs[0] == designs[1] and np.allclose(*weights) else "different survey designs"
+    is_same = designs[0] == designs[1] and np.allclose(one.weight, other.weight)
+    return "" if is_same else "different survey designs"
 
 
 def incomparable(one: LTA, other: LTA) -> str:
     """`difference`, or else why two models' likelihoods are not of the same events."""
-    taken = [
-        (own.verified, {r[1:] for r in k.exact} if (k := own.blocks.known) else set())
-        for own in (one, other)
-    ]
+    entries = [own.blocks.rates and own.blocks.rates.entries for own in (one, other)]
+    exact = [{record[1:] for record in own.records} if own else set() for own in entries]
     return difference(one.panel, other.panel) or "different verified answers or exact times" * (
-        taken[0] != taken[1]
+        (one.verified, exact[0]) != (other.verified, exact[1])
     )
 
 

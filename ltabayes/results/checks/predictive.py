@@ -28,6 +28,8 @@ from ltabayes.spec.variables import Values, mean_draw, take_draws
 
 MOST_ANSWERS = 400_000
 """By default a larger panel is checked on a random sample of its people."""
+MOST_VISITS = 20_000
+"""The same for visits, each of which costs a matrix exponential in every replicate."""
 LEAST_REPLICATES, MOST_REPLICATES = 50, 10_000
 PRIOR_DEGREES = 4
 """Replicates from a prior are far from normal, so their tails are taken to be this heavy."""
@@ -54,7 +56,8 @@ def predictive_check(
         Replicates of the latter all come from its estimates.
     replicates : int
     people : int, optional
-        Check a random sample of this many; by default, as many as give 400,000 answers.
+        Check a random sample of this many; by default, as many as give 400,000 answers, or
+        20,000 visits.
     alpha : float
         About the highest probability that any row is flagged if the model is true.
     prob : float
@@ -114,15 +117,14 @@ def _check(
     check_probability("prob", prob)
     whole, (model, notes) = model, _checked_people(model, people, rng)
     coding = settle_coding(whole, model.panel, typical)
-    notes += ["Replicates keep the answers that reveal a state."] * bool(model.blocks.known)
+    notes += ["Replicates keep the answers that reveal a state."] * bool(model.blocks.masks)
     if len(coding.levels) > MOST_PAIRED:
         notes.append(f"Associations were checked for {MOST_PAIRED} items, evenly spaced.")
     (found,) = statistics(model, [model.panel], coding)
     observed, steps, respondents = np.reshape([entry[1:] for entry in found], (-1, 3)).T
     panels = (replicate(model if typical else model.near(v), v, rng, True)[0] for v in draws)
-    coding = replace(
-        coding, schedule=replace(coding.schedule, owner=None)
-    )  # counted once is enough
+    # Respondents are counted once, in the panel itself.
+    coding = replace(coding, schedule=replace(coding.schedule, owner=None))
     batches = batched(panels, max(MOST_ANSWERS // model.panel.given.size, 1))
     each = (own for batch in batches for own in statistics(model, batch, coding))
     replicated = np.array([[statistic.value for statistic in own] for own in each])
@@ -147,7 +149,8 @@ def _checked_people(
     """The model with a row for each person who is checked, whatever the file's order of rows."""
     panel, histories = model.panel, model.histories
     if people is None:
-        people = max(int(MOST_ANSWERS / (panel.lengths.mean() * len(panel.item_names))), 1)
+        most = min(MOST_ANSWERS / len(panel.item_names), np.inf if panel.waves else MOST_VISITS)
+        people = max(int(most / panel.lengths.mean()), 1)
     rows, notes = histories.rows.repeat(histories.frequency), []
     rows = rows[panel.respondents[rows] > 0]
     if whole_number("people", people) < len(rows):
@@ -166,7 +169,7 @@ def _surprise(
     event which no replicate happened to show is no surprise.
     """
     deviations, gap = replicated - replicated.mean(axis=0), observed - replicated.mean(axis=0)
-    spread = np.maximum(deviations.std(axis=0), 1e-100)
+    spread = np.maximum(np.sqrt((deviations**2).mean(axis=0)), 1e-100)
     z, side = gap / np.hypot(spread, steps), np.where(gap < 0, -1, 1)
     shape = 4 / np.maximum(side * ((deviations / spread) ** 3).mean(axis=0), 0.01) ** 2
     tails = [
