@@ -39,7 +39,7 @@ def after_moves(moves: Tensor) -> Tensor:
     # Moves from a state to itself change nothing, and let all states move at one pace.
     uniform = moves + pt.eye(moves.shape[0])[..., None] * (pace - leaving)
     short = uniform * pt.exp2(-squarings)
-    return Exponential()(short, squarings, short, short)[0]
+    return Exponential().make_node(short, squarings, short, short).outputs[0]
 
 
 def _in_jax(short: Array, squarings: Array, along: Array, result: Array) -> Any:
@@ -131,7 +131,7 @@ class Exponential(Op):
     def pullback(self, inputs: Any, outputs: Any, gradients: Any) -> list[Any]:
         if gradients[1].type != disconnected_type:
             raise NotImplementedError("A matrix exponential has no second derivative here.")
-        slope = _backwards(self, *inputs[:2], outputs[0], gradients[0])
+        slope = _backwards(self, [*inputs[:2], outputs[0]], gradients[0])
         return [slope, *(disconnected_type() for _ in inputs[1:])]
 
 
@@ -141,7 +141,8 @@ def _under_numba(op: Exponential, **_: Any) -> tuple[Any, str]:
     return numba_njit(_in_loops, fastmath=False), sha256(Path(__file__).read_bytes()).hexdigest()
 
 
-def _backwards(both: Any, short: Array, squarings: Array, result: Array, gradient: Array) -> Array:
+def _backwards(both: Any, kept: Sequence[Array], gradient: Array) -> Array:
+    short, squarings, result = kept
     return both(short, squarings, gradient.swapaxes(0, 1), result.swapaxes(0, 1))[1].swapaxes(0, 1)
 
 
@@ -153,6 +154,6 @@ def _teach_jax() -> None:
     function = jax.custom_vjp(_in_jax)
     function.defvjp(
         lambda *inputs: ((found := _in_jax(*inputs)), (*inputs[:2], found[0])),
-        lambda kept, gradients: (_backwards(_in_jax, *kept, gradients[0]), None, None, None),
+        lambda kept, gradients: (_backwards(_in_jax, kept, gradients[0]), None, None, None),
     )
     jax_funcify.register(Exponential, lambda *_, **__: function)

@@ -24,7 +24,7 @@ from ltabayes.models.supports import (
     log_ratios,
 )
 from ltabayes.spec.blocks.ordinal import Increasing, LevelDirichlet, Ordinal
-from ltabayes.spec.variables import Variable
+from ltabayes.spec.variables import Simplexes, Variable
 
 NARROWEST = 1e-12
 """Two cuts count as at least so far apart, since rounding decides any smaller difference."""
@@ -140,7 +140,7 @@ class Cuts(Coordinates):
 
 @coordinates.register
 def _cuts(support: Increasing, variable: Variable) -> Cuts:
-    shares, levels = log_ratios(variable.plain.support, variable.plain), _levels_of(support)
+    shares, levels = log_ratios(Simplexes(support.levels), variable.plain), _levels_of(support)
     item, under = _items_of(support), np.flatnonzero(levels.has_high)
     same, lower = item[:, None] == item[under], np.arange(len(item))[:, None] <= under
     sides = 1.0 * (same & lower), 1.0 * (same & ~lower)

@@ -33,7 +33,7 @@ def _over_gaps(rates: Part, gap: Array, entry: Array, values: Tensors, log: bool
 @chain_part.register
 def _gaps(block: Rates, design: Design, distinct: Any) -> tuple[Part, np.ndarray]:
     case, group, move = distinct(design.group[None], design.transition.swapaxes(0, 1))
-    effects, entry = block.effects and block.effects.name, move[:, ENTRY]
+    effects, entry = block.effects.name if block.effects else None, move[:, ENTRY]
     rates = partial(_rates, cells(block.rates), group, effects, move[:, X].T)
     return partial(_over_gaps, rates, move[:, GAP], entry if entry.any() else None), case
 

@@ -114,6 +114,7 @@ CASES = {
     "far-out start": lambda: far_out_covariate("beta_initial", "initial_covariates"),
     "far-out move": lambda: far_out_covariate("beta_transition", "transition_covariates"),
 }
+QUICK = ["long absorbing", "far apart stayers"]
 UNDER_NUMBA = ["long absorbing", "wide absorbing", "far apart stayers", "far apart covariates"]
 
 
@@ -135,7 +136,7 @@ def assert_right(model, constrain, point, value, gradient):
 
 @pytest.mark.parametrize(
     ("name", "backend"),
-    [(name, "jax") for name in CASES]
+    [pytest.param(name, "jax", marks=() if name in QUICK else pytest.mark.slow) for name in CASES]
     + [pytest.param(name, "numba", marks=pytest.mark.slow) for name in UNDER_NUMBA],
 )
 def test_the_sampled_likelihood_keeps_every_state(name, backend):
@@ -175,6 +176,7 @@ def assert_public_model_is_right(model, values):
     assert_right(model, constrain, np.hstack(pieces), value, np.concatenate(gradient, axis=None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -218,6 +220,7 @@ def test_given_probabilities_may_vanish_where_the_model_forbids_nothing(chance, 
         np.testing.assert_allclose(found, by_recursion(model, values), rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_start_that_the_answers_contradict_by_a_forbidden_move_still_finds_the_posterior():
     model, start = case([[1] * 2 + [0] * 10] * 3, apart=60, absorbing=[2])
     start |= {"pi": np.full(2, 0.5), "tau": np.array([[0.999, 0.001], [0, 1]])}

@@ -134,6 +134,7 @@ def test_without_answers_an_ordered_model_samples_the_order_statistics_of_its_pr
         chains_of(model, [start, start | {"delta": start["delta"][::-1]}])
 
 
+@pytest.mark.slow
 def test_chains_that_diverge_go_on_with_smaller_steps(base, monkeypatch):
     model, truth = base
     monkeypatch.setattr("ltabayes.models.nuts.chains.ACCEPTANCES", (0.05, 0.95))

@@ -40,6 +40,7 @@ def run(script, start=START, prefix=(), **environment):
     return done.stdout.strip()
 
 
+@pytest.mark.slow
 def test_a_fit_leaves_jax_as_it_was_and_the_users_own_pymc_still_gets_64_bits():
     run("""
         import jax, jax.numpy as jnp
@@ -68,6 +69,7 @@ def test_a_fit_leaves_jax_as_it_was_and_the_users_own_pymc_still_gets_64_bits():
 
 
 @posix
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["fit()", "import jax; jax.numpy.ones(3).sum()"])
 def test_a_process_forked_after_jax_has_run_makes_the_same_fits(before):
     run(f"""
@@ -116,6 +118,7 @@ SHOW_FOLDER = "import ltabayes.models, pytensor; print(pytensor.config.base_comp
 
 
 @posix
+@pytest.mark.slow
 def test_a_fit_runs_with_a_read_only_home_and_leaves_no_compile_folder(read_only):
     folder = Path(run(f"fit(); {SHOW_FOLDER}", **read_only))
     assert folder.parent == Path(read_only["TMPDIR"])

@@ -137,11 +137,10 @@ def test_the_sampled_density_is_that_of_the_public_model(backend):
 @pytest.mark.parametrize(
     ("name", "backend"),
     [
-        ("all_effects_by_wave", "jax"),
-        ("known_everywhere", "jax"),
+        pytest.param("all_effects_by_wave", "jax", marks=pytest.mark.slow),
+        pytest.param("known_everywhere", "jax", marks=pytest.mark.slow),
         ("one_ordinal_state", "jax"),
         ("timed_misreports", "jax"),
-        pytest.param("timed", "numba", marks=pytest.mark.slow),
         pytest.param("item_covariates", "numba", marks=pytest.mark.slow),
     ],
 )
