@@ -39,7 +39,7 @@ def after_moves(moves: Tensor) -> Tensor:
     # Moves from a state to itself change nothing, and let all states move at one pace.
     uniform = moves + pt.eye(moves.shape[0])[..., None] * (pace - leaving)
     short = uniform * pt.exp2(-squarings)
-    return Exponential().make_node(short, squarings, short, short).outputs[0]
+    return pt.as_tensor(Exponential().make_node(short, squarings, short, short).outputs[0])
 
 
 def _in_jax(short: Array, squarings: Array, along: Array, result: Array) -> Any:
