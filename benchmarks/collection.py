@@ -25,8 +25,8 @@ from tests.collection import BINARY, CASES, TIMED_CASES, published_model
 
 PEER_STARTS = 10
 SAME_MAXIMUM = 0.02
-GAIN = 1e-3
-"""A peer's EM stops when a step gains less, which mostly leaves it at the `SAME_MAXIMUM`."""
+GAINS = {"hmmlearn": 1e-3, "StepMix": 1e-4}
+"""A peer's EM stops when a step gains less. These leave it at the `SAME_MAXIMUM`."""
 
 
 def timed[T](function: Callable[[], T]) -> tuple[T, float]:
@@ -61,7 +61,9 @@ def by_hmmlearn(kind: Any, model: lta.LTA, **options: Any) -> Callable[[int], fl
     y, lengths = np.vstack(model.panel.numbers), model.panel.lengths
 
     def fit(seed: int) -> float:
-        peer = kind(model.states, n_iter=10_000, tol=GAIN, random_state=seed, **options)
+        peer = kind(
+            model.states, n_iter=10_000, tol=GAINS["hmmlearn"], random_state=seed, **options
+        )
         return float(peer.set_params(implementation="scaling").fit(y, lengths).score(y, lengths))
 
     return fit
@@ -76,7 +78,12 @@ def by_stepmix(model: lta.LTA) -> Callable[[int], float]:
         model.panel.measures[:, 0],
         model.panel.n_people,
     )
-    options = {"max_iter": 10_000, "abs_tol": GAIN / people, "verbose": 0, "progress_bar": 0}
+    options = {
+        "max_iter": 10_000,
+        "abs_tol": GAINS["StepMix"] / people,
+        "verbose": 0,
+        "progress_bar": 0,
+    }
 
     def fit(seed: int) -> float:
         kinds = {"measurement": "binary", "structural": "gaussian_diag"}
@@ -88,17 +95,9 @@ def by_stepmix(model: lta.LTA) -> Callable[[int], float]:
 
 def peers(data: Path) -> Iterator[tuple[str, str, lta.LTA, Callable[[int], float]]]:
     """The models that another package fits too."""
-    tied = published_model("nlsy_correlated_2", data)
-    for name, model, kind in [
-        ("`nlsy_correlated_2`", tied, "tied"),
-        (
-            "the same, with a covariance for each state",
-            tied.with_options(covariance="full"),
-            "full",
-        ),
-    ]:
-        peer = by_hmmlearn(GaussianHMM, model, covariance_type=kind, covars_prior=0)
-        yield name, "hmmlearn", model, peer
+    model = published_model("nlsy_correlated_2", data)
+    peer = by_hmmlearn(GaussianHMM, model, covariance_type="tied", covars_prior=0)
+    yield "`nlsy_correlated_2`", "hmmlearn", model, peer
     model = lta.LTA(
         published_model("epil_negative_binomial", data).panel, 2, count_family="poisson"
     )
