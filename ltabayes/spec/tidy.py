@@ -200,11 +200,11 @@ def check_combination(options: Options) -> None:
         used = getattr(options, option) != getattr(Options, option)
         refuse({f"{option} needs waves, and this panel has visit times.": used and timed})
     unordered = ", ".join(item.name for item in options.panel.items if not item.ordered)
-    by_state = options.item_effects != Options.item_effects
+    by_state, by_wave = options.item_effects != Options.item_effects, measurement == "by_wave"
     refuse(
         {
-            'measurement="by_wave" needs more than one wave.': measurement == "by_wave"
-            and (one_wave or timed),
+            'measurement="by_wave" needs waves, and this panel has visit times.': by_wave and timed,
+            'measurement="by_wave" needs more than one wave.': by_wave and one_wave,
             "exact needs each visit's time. Give it with time in read_panel.": options.exact
             and not timed,
             "item_effects needs item_covariates.": by_state and not options.item_covariates,

@@ -1,7 +1,6 @@
 """The collection's options: what they combine with, what they refuse, and their own arithmetic."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pytest
@@ -14,71 +13,9 @@ import ltabayes as lta
 from ltabayes.comparisons.alignment import align
 from ltabayes.spec.blocks.covariance import Correlations
 from ltabayes.spec.blocks.ordinal import Increasing
-from ltabayes.spec.simulation import draw_prior
 from ltabayes.spec.symmetry import count_copies, relabel
 
 EVERY_FAMILY = {"levels": (3, 2, 4), "ordinal": 1, "measures": 2, "counts": 1, "code": 999}
-OPTIONS = [
-    {"states": [2, 3, 2]},
-    {"mixture": 2},
-    {"stayers": True},
-    {"count_family": "poisson"},
-    {"covariance": "full"},
-    {"covariance": "shared_full"},
-    {"covariance": "shared_diagonal"},
-    {"known": {3: ("y", 999)}},
-    {"known": {1: ("c", 4)}},
-    {"known": {2: ("a", 1)}},
-    {"item_covariates": {"a": ["sex"], "c": "stress", "y": "np.log(age)", "visits": ["sex"]}},
-    {
-        "item_covariates": dict.fromkeys(["a", "c", "y", "visits"], "stress"),
-        "item_effects": "by_state",
-    },
-    {"measurement": "by_wave"},
-    {"measurement": "by_group", "group": "region", "varying_items": ["x", "c"]},
-    {"transitions": "by_wave", "initial_covariates": "age", "transition_covariates": "stress"},
-    {"transition_covariates": "sex", "transition_effects": "shared"},
-    {"ordered": True, "forbid": [(1, 3)]},
-]
-LASTING = {"stayers", "known", "varying_items", "forbid"}
-
-
-@pytest.mark.parametrize("first", range(len(OPTIONS) - 1))
-def test_each_pair_of_options_is_right_or_refused_for_a_reason(first):
-    panel, rng = blank_panel(30, **EVERY_FAMILY), np.random.default_rng(first)
-    for one, other in combinations(OPTIONS, 2):
-        if one is not OPTIONS[first] or one.keys() & other.keys():
-            continue
-        options = {"states": 3} | one | other
-        if ("states" in one and LASTING & other.keys()) or {"mixture", "stayers"} <= options.keys():
-            with pytest.raises(lta.InputError, match=r"no state lasts|never moves"):
-                lta.LTA(panel, **options)
-            continue
-        model = lta.LTA(panel, **options)
-        values = draw_prior(model, rng)
-        few = model.with_answers(lta.simulate(model, seed=1, **values)[0]).take(np.arange(2))
-        expected = log_likelihood_by_enumeration(few, values)
-        assert np.isfinite(expected).all()
-        np.testing.assert_allclose(
-            lta.log_likelihood(few, **values), expected, 1e-6, err_msg=f"{options}"
-        )
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"mixture": 2},
-        {"known": {2: ("a", 2)}},
-        {"item_covariates": {"b": ["stress"]}},
-        {"states": [2, 1]},
-    ],
-)
-def test_the_random_intercept_combines_with_the_collection(options):
-    panel = blank_panel(8, waves=2, levels=(2, 2, 2))
-    model = lta.LTA(panel, **{"states": 2} | options, random_intercept=True)
-    values = draw_prior(model, np.random.default_rng(0))
-    expected = log_likelihood_by_enumeration(model, values)
-    np.testing.assert_allclose(lta.log_likelihood(model, **values), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_frequencies_and_the_order_of_people_do_not_matter():
         ({"transitions": "by_wave"}, "needs waves"),
         ({"stayers": True}, "needs waves"),
         ({"mixture": 2}, "needs waves"),
-        ({"measurement": "by_wave"}, "more than one wave"),
+        ({"measurement": "by_wave"}, "needs waves"),
         ({"states": [2, 3]}, "needs waves"),
         ({"forbid": [(1, 1)]}, "staying cannot be forbidden"),
         ({"exact": 3}, "only if an answer reveals it"),
