@@ -11,11 +11,7 @@ import xarray as xr
 
 from ltabayes.comparisons.inference_data import pooled
 from ltabayes.spec.blocks.order import mean_levels
-from ltabayes.spec.labels import (
-    cheapest_orders,
-    number_states,
-    state_features,
-)
+from ltabayes.spec.labels import cheapest_orders, number_states, state_features
 from ltabayes.spec.model import LTA
 from ltabayes.spec.symmetry import find_symmetry, relabel, relabel_axes
 from ltabayes.spec.variables import STATE_DIMS, Values
@@ -119,9 +115,8 @@ def _settle(
         if done > 2 and (previous != order).any(axis=1).mean() <= SETTLED:
             break
         matched = features[np.arange(len(features))[:, None], order]
-        mean = matched.mean(axis=0)
-        if done > 0:  # then a vague, nearly empty state cannot claim a sharp one's draws
-            weight = 1 / (matched.var(axis=0) + 1e-6)
+        # With precisions, a vague and nearly empty state cannot claim a sharp one's draws.
+        mean, weight = matched.mean(axis=0), 1 / (matched.var(axis=0) + 1e-6)
     return mean, weight
 
 
