@@ -283,8 +283,7 @@ def maximise(model: LTA, rng: np.random.Generator, starts: int | None = None) ->
     objective.restriction.barrier[0] = BARRIERS[-1]
     while True:  # a climb that stalled may prove, as it goes on, to end in a collapsed state
         theta, _ = climb(objective, maxima[0].theta[None], LONG_STEPS, tolerance=1e-9)
-        own = objective.layout.unpack(theta[0])
-        if not (flaw := next(filter(None, (block.flaw(own) for block in model.blocks)), "")):
+        if not (flaw := model.flaw(objective.layout.unpack(theta[0]))):
             break
         maxima = maxima[1:]
         refuse({f"The likelihood has no maximum but those in which {flaw}.": not maxima})

@@ -133,8 +133,7 @@ def polish(
                 break
         else:
             if objective.is_faint:
-                own = objective.layout.unpack(new.theta)
-                new.flaw = next(filter(None, (block.flaw(own) for block in model.blocks)), "")
+                new.flaw = model.flaw(objective.layout.unpack(new.theta))
             maxima.append(new)
     return sorted(maxima, key=lambda maximum: (bool(maximum.flaw), -maximum.value))
 

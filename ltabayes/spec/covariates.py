@@ -125,8 +125,8 @@ def build_design(options: Options, panel: Panel, earlier: Scaling) -> tuple[Desi
     Covariates are centred and keep their own units; their scale enters through the prior. A
     categorical one becomes a ``"name=level"`` indicator for each level but the first. A move has
     its destination wave's values, a gap between visits those at its start, and an answer those
-    of its own wave. After a person's last
-    answer, where they only drive forecasts, a missing value is the last known one.
+    of its own wave. After a person's last answer, where they only drive forecasts, a missing value
+    is the last known one.
     """
     group = np.zeros(len(panel.answers), dtype=np.intp)
     if options.group is not None:

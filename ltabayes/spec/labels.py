@@ -8,11 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ltabayes.spec.blocks.order import level_weights, mean_levels
 from ltabayes.spec.model import LTA
-from ltabayes.spec.symmetry import (
-    Symmetry,
-    find_symmetry,
-    relabel,
-)
+from ltabayes.spec.symmetry import Symmetry, find_symmetry, relabel
 from ltabayes.spec.variables import STATE_DIMS, Values, mean_draw, take_draws
 
 MOST_LISTED = 5
@@ -79,9 +75,7 @@ def nearest_labels(model: LTA, draws: Values, leader: Values, alike: bool = Fals
     symmetry = find_symmetry(model)
     old, new = (state_features(model, x, symmetry.by) for x in (draws, leader))
     old = old.mean(axis=0, keepdims=True) if alike else old
-    costs = -np.einsum(
-        "snf,dsof->sdno", new.mean(axis=0), old
-    )  # squared distance, but for a constant
+    costs = -np.einsum("snf,dsof->sdno", new.mean(axis=0), old)  # distance², less a constant
     orders = list(map(cheapest_orders, costs, symmetry.patterns))
     matched = relabel(model, draws, np.stack(orders, axis=1), symmetry.by)
     for mixture in model.blocks.labelled:

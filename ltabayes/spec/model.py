@@ -230,6 +230,10 @@ class LTA(Options):
         """The shape of the axes that come before each variable's own."""
         return values["pi"].shape[: -len(self.variables["pi"].dims)]
 
+    def flaw(self, values: Values) -> str:
+        """Why a maximum of the likelihood at these values would mean nothing; else empty."""
+        return next(filter(None, (block.flaw(values) for block in self.blocks)), "")
+
     def remarks(self, topic: str) -> list[str]:
         """What the blocks have to say to the reader of a table or a variable."""
         return list(filter(None, dict.fromkeys(own.remarks().get(topic) for own in self.blocks)))

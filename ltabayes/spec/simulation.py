@@ -8,7 +8,7 @@ from scipy.special import softmax
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
 from ltabayes.data.visits import Visits
-from ltabayes.spec.blocks.base import Component, draw_categories
+from ltabayes.spec.blocks.base import TINY, Component, draw_categories
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.order import mean_levels
 from ltabayes.spec.implied import implied_model
@@ -18,7 +18,6 @@ from ltabayes.spec.variables import Values
 
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-TINY = 1e-300
 NO_REPLICATES = "A predictive check", "Check a fit of the panel without its design."
 
 

@@ -11,6 +11,9 @@ from ltabayes.spec.options import Options
 from ltabayes.spec.priors import Priors
 from ltabayes.spec.variables import Coords, Values, Variable, Variables, shape_of
 
+TINY = 1e-300
+"""In place of a probability of 0, where a logarithm or a quotient must stay finite."""
+
 type Scaling = dict[str, dict[str, Any]]
 """What a model takes from the data, such as pairs of (centre, scale), by topic and label.
 Replicates and new people keep those of the original panel, and with them its default priors."""

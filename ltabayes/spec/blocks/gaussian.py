@@ -128,9 +128,7 @@ def _guess(panel: Panel, item: int, sd: float, x: np.ndarray) -> tuple[float, fl
     if x.shape[-1]:
         row, wave = np.nonzero(~np.isnan(y := panel.measures[..., item]))
         y, people = y[row, wave] / sd, panel.represented[panel.owner[row]]
-        x = x[row, wave] / x[row, wave].std(
-            axis=0
-        )  # and centred, so the regression needs no constant
+        x = x[row, wave] / x[row, wave].std(axis=0)  # centred, so no constant is needed
         left = y - x @ np.linalg.solve(x.T * people @ x, x.T * people @ y)
         values, which = np.unique(left.round(9), return_inverse=True)
         tightest = min(_tightest_cluster(values, np.bincount(which, people)), guess / sd)

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit
 
 from ltabayes.data.panel import MISSING, Item, Panel
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import Request
+from ltabayes.spec.blocks.base import TINY, Request
 from ltabayes.spec.blocks.emission import Emission, fields_of
 from ltabayes.spec.blocks.logit import zero_sum_prior
 from ltabayes.spec.priors import Dirichlet, Normal, Parts, by_position, pair_by_label, prior_numbers
@@ -22,7 +22,6 @@ from ltabayes.spec.variables import Coded, Simplexes, Values, Variable, ZeroSum,
 SHIFT_SD = 4.0
 SPAN = 8.0
 """The shift that takes an item from about its first level to about its last."""
-TINY = 1e-300
 
 
 class LevelDirichlet(NamedTuple):

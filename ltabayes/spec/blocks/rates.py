@@ -12,7 +12,7 @@ from scipy.linalg import expm
 
 from ltabayes.data.visits import Visits
 from ltabayes.spec.arguments import refuse
-from ltabayes.spec.blocks.base import Block, Request, draw_categories
+from ltabayes.spec.blocks.base import TINY, Block, Request, draw_categories
 from ltabayes.spec.blocks.chain import Design, by_group, describe_moves
 from ltabayes.spec.blocks.entries import Entries, entries_block
 from ltabayes.spec.blocks.logit import effects_on
@@ -22,7 +22,6 @@ from ltabayes.spec.variables import Positive, Values, Variable, shape_of
 SHORT = 0.1
 """The default prior of a rate is one move in the time that this share of the gaps fall short of.
 That is next to nothing beside the time that a panel spends in a state, even a fleeting one."""
-TINY = 1e-300
 GAP, ENTRY, X = 0, 1, slice(2, None)
 """The columns of a move's design, once visits stand side by side."""
 
