@@ -90,13 +90,9 @@ def analyse(fit: Fit, outcome: str, seed: int | None = 0, **options: Any) -> Ana
     is_maximum = isinstance(fit, MaximumLikelihood)
     model, draws = unpack(fit, None if is_maximum else FEW if options.get("move") else 2 * FEW)
     question = pose(model, is_maximum, outcome, **options)
-    is_bch = question.method != "two_step"
     members = Membership(question, take_draws(mean_draw(plausible(draws)), None))
-    assignment = members.given_own if is_bch else members.given_all
-    if question.method == "bch_modal":
-        assignment = np.eye(assignment.shape[1])[assignment.argmax(axis=1)]
-    unmixing = unmix(members, assignment, draws)
-    if is_bch:
+    unmixing = unmix(members, draws)
+    if question.method != "two_step":
         solution = bch(question, members, unmixing)
     else:
         sandwich = fit.attrs["errors"] == "sandwich" or bool(model.panel.survey)
@@ -105,7 +101,7 @@ def analyse(fit: Fit, outcome: str, seed: int | None = 0, **options: Any) -> Ana
     panel = question.panel
     loadings = unmixing.weights[members.history] * question.weight[:, None]
     effective = 1 / (panel.frequency @ loadings**2 + 1e-300)
-    people = panel.frequency @ members.given_all[members.history]
+    people = members.people[members.occurs]
     reasons = reasons_against(fit, model, unmixing, people, effective)
     if question.is_share:
         solution = with_one_more(solution, effective)
@@ -127,10 +123,6 @@ def analyse(fit: Fit, outcome: str, seed: int | None = 0, **options: Any) -> Ana
         draws=found[:, shown],
         variances=solution.variances[shown],
         loadings=loadings[:, shown],
-        people=_of_all(members.occurs, people, 0.0),
-        reasons=_of_all(members.occurs, reasons, TOO_FEW),
+        people=members.people,
+        reasons=np.where(members.occurs, reasons[members.occurs.cumsum() - 1], TOO_FEW),
     )
-
-
-def _of_all(occurs: np.ndarray, values: np.ndarray, otherwise: Any) -> np.ndarray:
-    return np.where(occurs, values[occurs.cumsum() - 1], otherwise)

@@ -1,5 +1,6 @@
 """Each person's probability of each cell, and how well those tell the cells apart."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -13,6 +14,11 @@ from ltabayes.spec.variables import Values
 
 NOBODY = 1e-3
 """A cell of fewer expected people, such as a forbidden move, is left out of the equations."""
+FEWEST_EFFECTIVE = 20
+"""A mean that is worth fewer people of known state gets no number: its interval would not cover."""
+MOST_LEAK = 0.25
+"""Small cells are left out as long as that moves no other mean by so many standard errors, were
+their own outcomes a whole sd from the average."""
 
 
 class _Cells(Paths):
@@ -44,11 +50,16 @@ class Membership:
     history : int array (row,)
     weight : float array (history,)
         The share of the population that each stands for.
+    people : float array (all cells,)
+        The expected number in each.
     occurs : bool array (all cells,)
-        The other arrays have only these cells.
+        The other arrays have only these cells. One that is all but empty has a mean that the data
+        cannot pin down, and solving for it would make the others' as vague.
     given_all, given_own : float arrays (history, cell)
         P(cell | all answers and covariates), and P(cell | the answers at its own waves), at the
         `centre`: one draw that stands for the estimate.
+    assignment : float array (history, cell)
+        The method's way to share each person among the cells. Rows sum to 1.
     """
 
     def __init__(self, question: Question, centre: Values) -> None:
@@ -62,11 +73,35 @@ class Membership:
             (next(own.probabilities(centre, self._waves)), own.likelihoods(centre, self._waves))
             for _, own in self._decoders()
         ]
-        given_all, likelihoods = map(np.vstack, zip(*found, strict=True))
-        self.occurs = np.bincount(self.history, panel.frequency) @ given_all > NOBODY
-        self.given_all = given_all[:, self.occurs]
-        joint = likelihoods[:, self.occurs] * (self.weight @ self.given_all)
-        self.given_own = joint / (joint.sum(axis=1, keepdims=True) + np.finfo(float).tiny)
+        self._given, self._likelihoods = map(np.vstack, zip(*found, strict=True))
+        self._method = question.method
+        self._squares = np.bincount(self.history, question.share * question.weight)
+        self.people = np.bincount(self.history, panel.frequency) @ self._given
+
+        empty, small = (self.people <= NOBODY).sum(), (self.people < FEWEST_EFFECTIVE).sum()
+        choices = range(empty + 1, small + 1) if small < len(self.people) else ()
+        self._leave_out(empty + bisect_left(choices, True, key=self._leaks))
+
+    def _leave_out(self, smallest: int) -> None:
+        """Keep all but so many of the cells."""
+        self.occurs = self.people.argsort().argsort() >= smallest
+        self.given_all = self._given[:, self.occurs]
+        prior = self.weight @ self.given_all
+        self.given_own = _normalised(self._likelihoods[:, self.occurs] * prior)
+        self.assignment = self.given_own
+        if self._method == "bch_modal":
+            self.assignment = np.eye(len(prior))[self.given_own.argmax(axis=1)]
+        elif self._method == "two_step":
+            self.assignment = _normalised(self.given_all)
+
+    def _leaks(self, smallest: int) -> bool:
+        """Whether the people of so many cells, if left out, would bias a mean that has a number."""
+        self._leave_out(smallest)
+        table = self.assignment.T * self.weight @ self.given_all
+        weights = self.assignment @ _inverse(table).T
+        leak = abs(weights.T * self.weight @ self._given[:, ~self.occurs]).sum(axis=1)
+        is_biased = leak > MOST_LEAK * np.sqrt(self._squares @ weights**2)
+        return bool(is_biased[self.people[self.occurs] >= FEWEST_EFFECTIVE].any())
 
     def _decoders(self) -> Iterator[tuple[np.ndarray, _Cells]]:
         """Each lasts until the next is made, so only a lone one is kept."""
@@ -88,6 +123,11 @@ class Membership:
             own, found = of(part), decoder.probabilities(draws, self._waves)
             total = total + np.array([own(p[:, self.occurs]) for p in found])
         return total
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    weights = weights + 1e-100  # for somebody who is surely in a cell that is left out
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +154,9 @@ class Unmixing:
     is_identified: np.ndarray
 
 
-def unmix(members: Membership, assignment: np.ndarray, draws: Values) -> Unmixing:
-    """From any `assignment` (history, cell) whose rows sum to 1."""
+def unmix(members: Membership, draws: Values) -> Unmixing:
+    """The map at the centre of `members`, and how each of the `draws` changes it."""
+    assignment = members.assignment
     weighted = assignment * members.weight[:, None]
     table = weighted.T @ members.given_all
     tables = members.totals(draws, lambda part: weighted[part].T.copy().dot)

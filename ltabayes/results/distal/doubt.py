@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 
 from ltabayes.optimize.maximum import MaximumLikelihood, maximise
-from ltabayes.results.distal.cells import Unmixing
+from ltabayes.results.distal.cells import FEWEST_EFFECTIVE, Unmixing
 from ltabayes.results.tables.common import REAL, Fit, intervals
 from ltabayes.spec.model import LTA
 
-FEWEST_EFFECTIVE = 20
-"""A mean that is worth fewer people of known state gets no number: its interval would not cover."""
 MOST_DOUBT = 0.35
-"""Nor does one that the first step moves by this share of a difference between states."""
+"""A mean gets no number if the first step moves it by this share of a difference between states."""
 TOO_FEW, ALIKE = "too few people", "not told apart"
 REASONS = {
     TOO_FEW: f"are worth fewer than {FEWEST_EFFECTIVE} people whose state is known",

@@ -70,7 +70,7 @@ def two_step(question: Question, members: Membership, steps: Values, sandwich: b
     """Maximise Σ log Σ_cell P(cell | answers) P(outcome | cell). `steps` start at the estimate."""
     y, share, history = question.y, question.share, members.history
     is_share, columns, cells = question.is_share, y.shape[1], members.given_all.shape[1]
-    given = members.given_all.T.take(history, axis=1)
+    given = members.given_all.T.take(history, axis=1) + 1e-100  # a row's cell may be left out
     mean_of = given * share / (given @ share)[:, None]
     if is_share:
         y, family = np.hstack([y, 1 - y]) if columns == 1 else y, _multinomial

@@ -267,3 +267,22 @@ def test_a_fits_warning_marks_the_table(maximum):
     fit.attrs = fit.attrs | {"warning": "In doubt."}
     with pytest.warns(lta.ConvergenceWarning, match="In doubt"):
         assert lta.distal(fit, "y").columns.name == "NOT CONVERGED"
+
+
+@pytest.mark.parametrize("method", ["bch", "bch_modal"])
+def test_a_state_that_has_emptied_costs_the_others_no_precision(method):
+    """Nobody gives state 3's own answer at the last wave, so it looks like a trace of state 2."""
+    rng = np.random.default_rng(0)
+    first, last = rng.integers(0, 3, 400), rng.integers(0, 2, 400)
+    frame = pd.DataFrame({"s1": first, "s2": last, "y": last + rng.normal(size=400)})
+    frame["z"] = rng.normal(size=400)
+    model = lta.LTA(lta.read_panel(frame, items={"s": "s{wave}"}, outcomes="y", covariates="z"), 3)
+    even = {"pi": np.full(3, 1 / 3), "tau": np.tile([0.49, 0.49, 0.02], (3, 1))}
+    deltas = np.stack([rng.dirichlet(row, 40) for row in 1 + 1000 * np.eye(3)], axis=1)
+    draws = [even | {"delta": delta} for delta in deltas]
+    groups = frame.groupby("s2")["y"]
+    for adjust in ((), "z"):
+        table = lta.distal(fit_of(model, draws), "y", method=method, adjust=adjust)
+        assert list(table["note"]) == ["", "", "too few people"]
+        assert_allclose(table["mean"][:2], groups.mean(), atol=0.02)
+        assert_allclose(table["sd"][:2], groups.sem(), rtol=0.05)
