@@ -1,17 +1,16 @@
 """Which cell of a long or wide table belongs to which person and wave."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.limits import MAX_CELLS, MAX_PEOPLE
-from ltabayes.data.readers.cells import Column, as_texts, blank_missing, factorize, read_column
-from ltabayes.data.readers.missing_codes import says_no_answer
+from ltabayes.data.limits import MAX_CELLS
+from ltabayes.data.readers.cells import Column
 from ltabayes.data.readers.options import ReadOptions, Sources
 from ltabayes.data.readers.patterns import Matches, match_pattern, pattern_of, split_ranges
+from ltabayes.data.readers.structure import numbered, read_frequency, structural
 from ltabayes.data.readers.table import Table
 from ltabayes.data.readers.waves import (
     Waves,
@@ -23,10 +22,9 @@ from ltabayes.data.readers.waves import (
     only_labels,
     relabelled_waves,
 )
-from ltabayes.data.values import Value, clean, counted, key, label, name_key, show
+from ltabayes.data.values import counted, key, label, name_key, show
 
 TIME = "the time"
-_WHOLE = r"(0|-?[1-9][0-9]{0,17})"  # an id that an integer holds exactly, unlike 007
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +87,7 @@ def _wide(table: Table, options: ReadOptions) -> Placement:
                 f"{table.row(repeat[0])} and {table.row(repeat[1])}. If each row is one wave of a "
                 "person, name the wave column with wave= (--wave). Otherwise remove the repeat."
             )
-    frequency = _frequency(table, options, person)
+    frequency = read_frequency(table, options, person)
     return Placement(items, covariates, waves, ids, frequency, person, notes=notes)
 
 
@@ -104,7 +102,7 @@ def _long(table: Table, options: ReadOptions) -> Placement:
     person, ids = numbered(table, options, options.id)
     if (wave_column := options.wave) is None:
         check_size(len(person), 1, len(items) + len(covariates))
-        frequency, each = _frequency(table, options, person), np.arange(len(person))[:, None]
+        frequency, each = read_frequency(table, options, person), np.arange(len(person))[:, None]
         return Placement(items, covariates, numbered_waves(1), ids, frequency, person, each)
     wave, waves = _long_waves(table, options, wave_column)
     cell = person * len(waves.keys) + wave
@@ -119,7 +117,7 @@ def _long(table: Table, options: ReadOptions) -> Placement:
             f"{waves.labels[wave[repeat[0]]]} (column {wave_column!r}) twice, in "
             f"{table.row(repeat[0])} and {table.row(repeat[1])}. Keep one row for each id and wave."
         )
-    frequency = _frequency(table, options, person)
+    frequency = read_frequency(table, options, person)
     return Placement(items, covariates, waves, ids, frequency, person, rows)
 
 
@@ -229,76 +227,6 @@ def _by_wave(given: Sources, matches: dict[str, Matches], waves: Waves) -> Sourc
     return result
 
 
-def numbered(
-    table: Table, options: ReadOptions, name: str, role: str = "id"
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's person, stratum or cluster, numbered in order of appearance, and their names."""
-    cells = table[name]
-    if isinstance(cells.dtype, pd.StringDtype) and cells.str.fullmatch(_WHOLE).fillna(False).all():
-        cells = cells.astype("int64[pyarrow]")  # much quicker to tell apart than text
-    rows, distinct = factorize(cells, name)
-    if distinct.dtype.kind != "i":
-        spelt = as_texts(distinct, name).str.strip()
-        distinct = spelt if spelt.str.isascii().all() else spelt.str.normalize("NFKC")
-        blank = distinct == ""
-        whole = distinct.str.fullmatch(_WHOLE + r"(\.0+)?")
-        if (whole | blank | distinct.isin(["NA", "NaN", "nan", "."])).all() and whole.any():
-            blank = ~whole
-            digits = distinct.where(whole, "0").str.replace(r"\.0+$", "", regex=True)
-            spelt = distinct = digits.astype("int64[pyarrow]").astype(np.int64)
-        merged, _ = distinct.factorize()
-        distinct = spelt[~pd.Index(merged).duplicated()]
-        rows = np.append(np.where(blank, -1, merged), -1)[rows]
-    if (rows < 0).any():
-        raise InputError(
-            f"The {role} column {name!r} is empty in {counted(int((rows < 0).sum()), 'row')}, "
-            f"first in {table.quote(np.argmax(rows < 0))}. Give every row "
-            f"{'an' if role == 'id' else 'a'} {role}, or delete those rows."
-        )
-    _check_no_codes(table, name, options, role)
-    return rows, distinct.to_numpy(np.int64 if distinct.dtype.kind == "i" else str)
-
-
-def _complete(table: Table, column: Column, role: str) -> None:
-    if (column.rows < 0).any():
-        raise InputError(
-            f"The {role} column {column.name!r} is empty in "
-            f"{counted(int((column.rows < 0).sum()), 'row')}, first in "
-            f"{table.quote(np.argmax(column.rows < 0))}. Give every row a {role}, or delete those "
-            "rows."
-        )
-
-
-def _check_no_codes(
-    table: Table, name: str, options: ReadOptions, role: str, kept: Collection[Value] = ()
-) -> None:
-    """Refuse an id, wave or frequency that the file, or `missing` by name, declares missing."""
-    name = table.names[table.position(name)]
-    given = options.missing_codes(name)
-    labels = map(key, map(clean, table.value_labels.get(name, {}).values()))
-    codes = {*(given or ()), *(text for text in labels if says_no_answer(str(text)))}
-    if given == set() or not (codes or table.missing_ranges.get(name)):
-        return
-    column = read_column(table, name, options.decimal)
-    if (gone := blank_missing(column, table, codes, kept).rows < 0).any():
-        raise InputError(
-            f"The {role} column {name!r} holds {show([column.values[column.rows[gone.argmax()]]])} "
-            f"in {table.row(gone.argmax())}, which is declared missing. Give every row its {role}, "
-            f"or delete those rows. If it is a real {role}, say missing={{{name!r}: []}} "
-            f"(--missing {name}=)."
-        )
-
-
-def structural(table: Table, name: str, options: ReadOptions, role: str) -> Column:
-    """A wave, frequency or weight column, which must have a value in every row."""
-    kept = set(map(key, options.waves or ())) if role == "wave" else ()
-    column = read_column(table, name, options.decimal)
-    column = blank_missing(column, replace(table, missing_ranges={}), answers=kept)
-    _complete(table, column, role)
-    _check_no_codes(table, name, options, role, kept)
-    return column
-
-
 def _long_waves(table: Table, options: ReadOptions, name: str) -> tuple[np.ndarray, Waves]:
     """Each row's position among the waves, and the waves."""
     column = structural(table, name, options, "wave")
@@ -356,49 +284,6 @@ def _check_shared_waves(cells: np.ndarray, waves: Waves, name: str) -> None:
             "people share. Name the column with time= (--time) in place of wave= (--wave). If "
             "they are waves, list them with waves= (--waves)."
         )
-
-
-def _frequency(table: Table, options: ReadOptions, person: np.ndarray) -> np.ndarray:
-    """How many people each person's rows stand for, (person,)."""
-    if options.frequency is None:
-        return np.ones(person.max() + 1, np.int64)
-    column = structural(table, options.frequency, options, "frequency")
-    numbers = column.numbers[column.rows]
-    if (bad := ~((numbers >= 0) & (numbers == np.round(numbers)))).any():
-        raise InputError(
-            f"The frequency column {column.name!r} holds "
-            f"{show([column.values[column.rows[bad.argmax()]]])} in {table.row(bad.argmax())}. A "
-            "frequency counts people, so it must be a whole number, 0 or more. Survey weights go "
-            "in weights= (--weights)."
-        )
-    frequency = by_person(table, column.name, "frequency", numbers, person)
-    if frequency.sum() > MAX_PEOPLE:
-        raise InputError(
-            f"The frequencies in column {column.name!r} add up to {frequency.sum():,.0f} people, "
-            f"and the limit is {MAX_PEOPLE:,}. Check that this column counts respondents."
-        )
-    return frequency.astype(np.int64)
-
-
-def by_person(
-    table: Table,
-    name: str,
-    role: str,
-    values: np.ndarray,
-    person: np.ndarray,
-    names: np.ndarray | None = None,
-) -> np.ndarray:
-    """The value that all of a person's rows must share. Values may be positions in `names`."""
-    own = np.zeros(person.max() + 1, values.dtype)
-    own[person] = values
-    if (differs := own[person] != values).any():
-        pair = np.array([values[at := differs.argmax()], own[person[at]]])
-        here, there = (label(v) for v in (pair if names is None else names[pair]).tolist())
-        raise InputError(
-            f"The {role} column {name!r} holds {here} in {table.row(at)}, but {there} in another "
-            f"row of that id. Give all of an id's rows one {role}."
-        )
-    return own
 
 
 def _first_repeat(numbers: np.ndarray) -> tuple[int, int] | None:

@@ -5,7 +5,8 @@ import pandas as pd
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.readers.options import ReadOptions
-from ltabayes.data.readers.placement import Placement, by_person, numbered, structural
+from ltabayes.data.readers.placement import Placement
+from ltabayes.data.readers.structure import by_person, numbered, structural
 from ltabayes.data.readers.table import Table
 from ltabayes.data.survey import Survey
 from ltabayes.data.values import counted, show
