@@ -80,11 +80,13 @@ def read_column(table: Table, name: str, decimal: str | None = None) -> Column:
         rows, distinct = series.cat.codes.to_numpy(np.intp), series.cat.categories
     else:
         rows, distinct = factorize(series, name)
+    if distinct.dtype.kind == "m":  # durations count in days, as dates do
+        distinct = pd.to_timedelta(distinct) / pd.Timedelta(days=1)
     if distinct.dtype.kind in "iuf":
         numbers = distinct.to_numpy().astype(float)
         values = numbers.astype(object)
     else:
-        values, numbers = _parse(distinct, name, decimal, table.semicolons)
+        values, numbers = _parse(distinct, name, decimal, table)
     _restore_decimals(values, numbers)
     if np.isinf(numbers).any():
         values[np.isinf(numbers)] = numbers[np.isinf(numbers)].astype(str).tolist()
@@ -184,7 +186,7 @@ def _without(column: Column, gone: np.ndarray) -> Column:
 
 
 def _parse(
-    distinct: pd.Index, name: str, decimal: str | None, semicolons: bool
+    distinct: pd.Index, name: str, decimal: str | None, table: Table
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cells of text, or of mixed types, as `values` and `numbers`."""
     stored = np.zeros(len(distinct), bool)  # numbers already, whose point is no matter of style
@@ -199,11 +201,11 @@ def _parse(
     numbers[others] = [np.nan if isinstance(value, str) else value for value in values[others]]
 
     styled = [at for at in others if isinstance(values[at], str) and _is_numeral(values[at])]
-    if styled or decimal == "," or (semicolons and decimal is None):
+    if styled or decimal == "," or (decimal is None and (table.semicolons or table.has_commas)):
         pointed = np.array(pc.and_(bare, pc.match_substring(texts, ".")), bool) & ~stored
         places = [*styled, *np.flatnonzero(pointed)]
         numerals = [*values[styled], *texts.filter(pointed).to_pylist()]
-        if mark := _decimal_mark(numerals, name, decimal, semicolons):
+        if mark := _decimal_mark(numerals, name, decimal, table.semicolons):
             digits = str.maketrans({mark: "."} | dict.fromkeys(set(".,'’ ") - {mark}))  # noqa: RUF001
             values[places] = numbers[places] = [float(n.translate(digits)) for n in numerals]
     return values, numbers

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,7 @@ from ltabayes.data.readers.table import (
 from ltabayes.data.values import clean, counted, name_key
 
 _SEPARATORS = "\t;,| "  # of two that fit equally, the earlier wins: 1,5;2,5 has two columns
+_DECIMAL_COMMA = re.compile(r"-?[0-9][0-9.]*,([0-9]{1,2}|[0-9]{4,})")
 
 
 def read_delimited(text: str, names: Sequence[str] | None, wanted: Wanted) -> Table:
@@ -51,7 +53,9 @@ def read_delimited(text: str, names: Sequence[str] | None, wanted: Wanted) -> Ta
     body = _parse(text, separator, len(names), start).to_pandas()
     body.index = _line_numbers(text, len(body)) + start
     skipped = sum(any(column_names(row)) for row in rows[: max(header, 0)])
-    return typed_table(names, body, skipped=skipped, semicolons=separator == ";")
+    commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row)
+    table = typed_table(names, body, skipped=skipped)
+    return replace(table, semicolons=separator == ";", has_commas=commas)
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

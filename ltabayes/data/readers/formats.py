@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -264,6 +265,13 @@ def _read_labelled(path: Path, encoding: str | None) -> Table:
         options["user_missing"] = True
     read = partial(getattr(pyreadstat, reader), path, **options)
     _, details = read(metadataonly=True, disable_datetime_conversion=True)
+    # pyreadstat knows only a few of the ways in which Stata can display a date.
+    forms = set(filter(None, details.original_variable_types.values()))
+    read = partial(
+        read,
+        extra_date_formats=[form for form in forms if re.match("%-?t?d", form)],
+        extra_datetime_formats=[form for form in forms if re.match("%-?t[cC].*[Dd]", form)],
+    )
     return _salvaged(details.column_names, lambda names: _from_readstat(*read(usecols=names)))
 
 

@@ -159,6 +159,9 @@ def _cells(column: _Object, rows: int, errors: str = "strict") -> Any:
         return _nullable(np.ma.masked_equal(cells.view(np.int64), _INTEGER64_NA))
     if "Date" in classes:
         return pd.to_datetime(np.ma.filled(cells.astype(float), np.nan), unit="D").array
+    if "POSIXct" in classes:
+        times = pd.to_datetime(np.ma.filled(cells.astype(float), np.nan), unit="s", utc=True)
+        return times.tz_convert(next(iter(column.get("tzone")), "") or "UTC").array
     return _nullable(cells)
 
 

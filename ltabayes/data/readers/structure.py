@@ -14,6 +14,7 @@ from ltabayes.data.readers.options import ReadOptions
 from ltabayes.data.readers.table import Table
 from ltabayes.data.values import Value, clean, counted, key, label, show
 
+WEIGHT_OF_0 = "Give 0 to people who should not count: they keep their place in the design."
 _WHOLE = r"(0|-?[1-9][0-9]{0,17})"  # an id that an integer holds exactly, unlike 007
 
 
@@ -101,12 +102,14 @@ def by_person(
 
 
 def _complete(table: Table, column: Column, role: str) -> None:
+    remedy = f"Give every row a {role}, or delete those rows."
+    if role == "weight":
+        remedy = f"Put a person's weight in each of their rows. {WEIGHT_OF_0}"
     if (column.rows < 0).any():
         raise InputError(
             f"The {role} column {column.name!r} is empty in "
             f"{counted(int((column.rows < 0).sum()), 'row')}, first in "
-            f"{table.quote(np.argmax(column.rows < 0))}. Give every row a {role}, or delete those "
-            "rows."
+            f"{table.quote(np.argmax(column.rows < 0))}. {remedy}"
         )
 
 

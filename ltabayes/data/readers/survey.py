@@ -1,15 +1,21 @@
 """A survey's design, from the columns of weights, strata and clusters."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from ltabayes.data.errors import InputError
-from ltabayes.data.readers.options import ReadOptions
+from ltabayes.data.readers.missing_codes import codes_among_measures
+from ltabayes.data.readers.options import EVERY, ReadOptions
 from ltabayes.data.readers.placement import Placement
-from ltabayes.data.readers.structure import by_person, numbered, structural
+from ltabayes.data.readers.structure import WEIGHT_OF_0, by_person, numbered, structural
 from ltabayes.data.readers.table import Table
 from ltabayes.data.survey import Survey
-from ltabayes.data.values import counted, show
+from ltabayes.data.values import Value, as_value, counted, is_no_value, key, name_key, show
+
+_LEAST_CODE = 90
+"""Weights of 1, 2 and 9 may be those of three strata."""
 
 
 def read_survey(table: Table, options: ReadOptions, placement: Placement) -> Survey | None:
@@ -22,12 +28,19 @@ def read_survey(table: Table, options: ReadOptions, placement: Placement) -> Sur
         if option not in columns:
             return np.zeros(len(frequency), np.int64), np.zeros(1)
         rows, names = numbered(table, options, columns[option], role)
-        return by_person(table, columns[option], role, rows, person, names), names
+        if role == "stratum" and names.dtype.kind == "U":  # typed, where a cluster's is an id
+            same, _ = pd.factorize(np.array(list(map(name_key, names))))
+            rows, names = same[rows], names[np.unique(same, return_index=True)[1]]
+        own = by_person(table, columns[option], role, rows, person, names)
+        _check_units(columns[option], role, names, np.bincount(own), options)
+        return own, names
 
     weight = np.ones(len(frequency))
     if "weights" in columns:
         weights = _weights(table, options, columns["weights"])
         weight = by_person(table, columns["weights"], "weight", weights, person)
+        odd = codes_among_measures(*np.unique(weight, return_counts=True))
+        _refuse_codes(columns["weights"], "weight", [c for c in odd if c > _LEAST_CODE], options)
     (stratum, strata), (cluster, clusters) = (
         codes("strata", "stratum"),
         codes("clusters", "cluster"),
@@ -53,10 +66,34 @@ def _weights(table: Table, options: ReadOptions, name: str) -> np.ndarray:
         raise InputError(
             f"The weight column {column.name!r} holds "
             f"{show([column.values[column.rows[bad.argmax()]]])} in {table.row(bad.argmax())}. A "
-            "weight is a number, 0 or more. Give 0 to people who should not count: they keep "
-            "their place in the design."
+            f"weight is a number, 0 or more. {WEIGHT_OF_0}"
         )
     return numbers
+
+
+def _check_units(
+    name: str, role: str, names: np.ndarray, people: np.ndarray, options: ReadOptions
+) -> None:
+    """Codes for all columns spare a stratum or cluster that could be real, such as 99 of 120."""
+    declared = options.missing_codes(EVERY) or set()
+    if names.dtype.kind == "i":
+        order = names.argsort()
+        odd = codes_among_measures(names[order].astype(float), people[order]) if declared else []
+        _refuse_codes(name, role, [code for code in odd if code in declared], options)
+    else:
+        texts = [text for text in map(as_value, names.tolist()) if isinstance(text, str)]
+        _refuse_codes(
+            name, role, [t for t in texts if is_no_value(t) or key(t) in declared], options
+        )
+
+
+def _refuse_codes(name: str, role: str, codes: Sequence[Value], options: ReadOptions) -> None:
+    if codes and options.missing_codes(name) != set():
+        remedy = WEIGHT_OF_0 if role == "weight" else f"Give everybody their {role}."
+        raise InputError(
+            f"The {role} column {name!r} holds {show(codes)}, which looks like a missing code. "
+            f"{remedy} If it is a real {role}, say missing={{{name!r}: []}} (--missing {name}=)."
+        )
 
 
 def _check_sizes(sizes: np.ndarray, strata: np.ndarray, columns: dict[str, str]) -> None:

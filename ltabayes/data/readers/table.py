@@ -49,6 +49,8 @@ class Table:
         Whether R stored it as a matrix, as it also does correlations and other results.
     semicolons : bool
         Whether semicolons part the columns, as they do where the comma is the decimal mark.
+    has_commas : bool
+        Whether some cell of a text file has a decimal comma, so that a point may part thousands.
     """
 
     names: tuple[str, ...]
@@ -60,6 +62,7 @@ class Table:
     unreadable: Mapping[str, str] = field(default_factory=dict)
     is_matrix: bool = False
     semicolons: bool = False
+    has_commas: bool = False
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -152,9 +155,7 @@ def check_names(names: Sequence[str], width: int) -> None:
         )
 
 
-def typed_table(
-    names: Sequence[str], body: pd.DataFrame, *, skipped: int, semicolons: bool = False
-) -> Table:
+def typed_table(names: Sequence[str], body: pd.DataFrame, *, skipped: int) -> Table:
     """The table of a text file or a sheet, less the rows that are there for the eye.
 
     `body` holds the rows below the header, with "" in empty cells. `skipped` counts the rows of
@@ -172,4 +173,4 @@ def typed_table(
     if len(body) > 2 and str(body.iat[1, 0]).startswith('{"ImportId"'):
         body, numbers = body.iloc[2:], numbers[2:] - 2
         notes.append("Skipped the two rows of Qualtrics details below the header.")
-    return Table(column_names(names), body, numbers, semicolons=semicolons, notes=tuple(notes))
+    return Table(column_names(names), body, numbers, notes=tuple(notes))

@@ -14,9 +14,14 @@ from ltabayes.data.values import Value, as_value, key, label, natural_key, show
 # Every reading of a date is tried, so that 01/02/2024 is never settled by a guess.
 _DAYS = [f"{day} {year}" for day in ("%d %m", "%m %d", "%d %b", "%b %d") for year in ("%Y", "%y")]
 _DATE_FORMATS = [
-    *(f"{day}{time}" for day in [*_DAYS, "%Y %m %d"] for time in ("", " %H:%M", " %H:%M:%S")),
+    *_DAYS,
+    "%Y %m %d",
     *("%y %m %d", "%Y %m", "%m %Y", "%Y %b", "%b %Y", "%b %y", "%y %b", "%b %d", "%d %b"),
 ]
+_CLOCKS = [" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]  # the last is SAS's
+_TIME_FORMATS = [day + clock for day in [*_DAYS, "%Y %m %d"] for clock in _CLOCKS]
+_PIVOT = 2050
+"""A year of two digits comes before this. Python's own rule would put 68 a century after 69."""
 _MONTH = re.compile(
     r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
     r"(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
@@ -143,8 +148,8 @@ def _by_number(numbers: np.ndarray) -> tuple[list[int], tuple[float, ...]]:
 
 def read_dates(texts: list[str], distinct: bool = True) -> list[pd.DatetimeIndex]:
     """Every way to read all the texts as dates, which by default must be `distinct`."""
-    if all(re.fullmatch(r"(19|20)\d{4}(\d\d)?", text) for text in texts):
-        texts = [f"{text[:4]}-{text[4:6]}-{text[6:] or '01'}" for text in texts]
+    if all(re.fullmatch(r"(19|20)\d{4}(\d\d|\d{6}|\d{8})?", text) for text in texts):
+        texts = [f"{t[:4]}-{t[4:6]}-{t[6:8] or '01'} {t[8:] or '0000'}" for t in texts]
     if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
         iso = [text.upper() for text in texts]
         readings = [pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True)]
@@ -152,10 +157,10 @@ def read_dates(texts: list[str], distinct: bool = True) -> list[pd.DatetimeIndex
         return []
     else:
         words = [" ".join(re.findall(r"[0-9:]+|[^\W\d_]+", text)) for text in texts]
-        words = [_MONTH.sub(r"\1", text) for text in words]
+        words = [_MONTH.sub(r"\1", re.sub(r"^[a-z]{3,}day ", "", text)) for text in words]
         readings = [
             _strict_dates(words, pattern)
-            for pattern in _DATE_FORMATS
+            for pattern in (_TIME_FORMATS if ":" in words[0] else _DATE_FORMATS)
             if not _strict_dates(words[:1], pattern).hasnans
         ]
     return [dates for dates in readings if not dates.hasnans and (dates.is_unique or not distinct)]
@@ -164,7 +169,10 @@ def read_dates(texts: list[str], distinct: bool = True) -> list[pd.DatetimeIndex
 def _strict_dates(texts: list[str], pattern: str) -> pd.DatetimeIndex:
     if "%y" not in pattern.lower():  # a leap year, so that 29 February exists
         texts, pattern = [f"{text} 2000" for text in texts], f"{pattern} %Y"
-    return pd.to_datetime(texts, format=pattern, errors="coerce")
+    dates = pd.to_datetime(texts, format=pattern, errors="coerce")
+    if "%y" in pattern and (is_early := dates.year >= _PIVOT).any():
+        return pd.DatetimeIndex(dates.where(~is_early, dates - pd.DateOffset(years=100)))
+    return dates
 
 
 def _elapsed(dates: pd.DatetimeIndex) -> tuple[float, ...]:

@@ -54,7 +54,9 @@ def test_a_long_file_gives_the_same_design(frame, tmp_path):
     [
         ("w", 1, -9, "weight column 'w' holds -9 .* 0 or more"),
         ("w", 1, np.inf, "'w'"),
-        ("w", 1, None, "weight column 'w' is empty in 1 row"),
+        ("w", 1, None, "(?s)weight column 'w' is empty in 1 row.*Give 0"),
+        ("w", 1, 9999, "weight column 'w' holds 9999, which looks like a missing code"),
+        ("region", 1, "NA", "stratum column 'region' holds 'NA'"),
         ("w", slice(None), 0, "Everybody with an answer has a weight of 0"),
         ("region", 1, None, "stratum column 'region' is empty"),
         ("school", 5, 2, "1 stratum with only one cluster .*'s'"),
@@ -64,6 +66,27 @@ def test_a_faulty_design_is_named(frame, column, row, value, message):
     frame.loc[row, column] = value
     with pytest.raises(lta.InputError, match=message):
         lta.read_panel(frame, **DESIGN)
+
+
+def test_a_code_for_all_columns_is_no_cluster_unless_it_could_be_one(frame):
+    assert lta.read_panel(frame, **DESIGN, missing=[4]).survey.sizes == (4, 2)
+    frame.loc[0, "school"] = -9
+    with pytest.raises(lta.InputError, match="cluster column 'school' holds -9"):
+        lta.read_panel(frame, **DESIGN, missing=[-9])
+    assert lta.read_panel(frame, **DESIGN, missing={"*": [-9], "school": []}).survey.sizes == (5, 2)
+
+
+def test_a_stratum_is_one_however_it_is_typed(frame):
+    frame["region"] = ["Far North", "far north", "Far\xa0North", "Far  North", "FAR NORTH", *"sSs"]
+    assert lta.read_panel(frame, **DESIGN).survey.sizes == (4, 2)
+
+
+def test_decimal_commas_in_one_column_cast_doubt_on_anothers_points(frame, tmp_path):
+    frame = frame.assign(w=["1.250", "980"] * 4, age=np.arange(8) + 20.5)
+    frame.to_csv(path := tmp_path / "a.txt", sep="\t", decimal=",", index=False)
+    with pytest.raises(lta.InputError, match="decimals or thousands"):
+        lta.read_panel(path, **DESIGN)
+    assert lta.read_panel(path, **DESIGN, decimal=",").survey.weight[:2].tolist() == [1250, 980]
 
 
 @pytest.mark.parametrize("clusters", ["school", None])

@@ -138,6 +138,13 @@ def test_dates_are_waves(save):
     assert lta.read_panel(path, id="id", wave="t", items="a").waves == ("1970-01-01", "1970-02-01")
 
 
+def test_date_times_count_in_days(save):
+    times = R(np.array([2.5, 0] * 2) * 86_400, {"class": text("POSIXct", "POSIXt"), "tzone": "CET"})
+    path = save(frame(id=np.array([1, 1, 2, 2]), t=times))
+    panel = lta.read_panel(path, id="id", time="t", items="a")
+    assert panel.elapsed == pytest.approx([0, 2.5] * 2) and panel.when(0) == "1970-01-01 01:00:00"
+
+
 def test_text_from_r_on_windows_keeps_its_letters(save):
     path = save(frame(x=text("Don\u2019t", "Zürich").repeat(2)), encoding="cp1252")
     assert lta.read_panel(path, items="x").items[0].levels == ("Don\u2019t", "Zürich")

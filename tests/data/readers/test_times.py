@@ -31,6 +31,8 @@ def test_visits_are_put_in_order_and_people_keep_theirs():
         DATES.date,
         DATES.tz_localize("Europe/Oslo"),
         DATES.strftime("%Y%m%d").astype(int),
+        DATES.strftime("%Y%m%d%H%M").astype(int),
+        *map(DATES.strftime, ["%m/%d/%Y %I:%M %p", "%d%b%Y:%H:%M:%S", "%A, %B %d, %Y"]),
         *map(DATES.strftime, ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%d%b%Y"]),
     ],
 )
@@ -51,6 +53,32 @@ def test_dates_survive_every_format(suffix, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("form", "dates"), [("%tdDD/NN/CCYY", DATES.date), ("%tcDDmonCCYY_HH:MM", DATES)]
+)
+def test_statas_dates_are_dates_however_they_are_displayed(form, dates, tmp_path):
+    pyreadstat.write_dta(table(dates), tmp_path / "a.dta", variable_format={"t": form})
+    assert lta.read_panel(tmp_path / "a.dta", **LONG).when(0) == "2020-01-31"
+
+
+@pytest.mark.parametrize(
+    ("times", "days"),
+    [
+        (DATES - DATES.min(), [0, 54, 367, 0, 1]),
+        ([202001, 201912, 202002, 202001, 201912], [0, 31, 62, 0, 31]),
+        (["01/20/69", "12/31/68", "01/21/69", "01/01/69", "12/31/68"], [0, 20, 21, 0, 1]),
+    ],
+)
+def test_durations_months_and_short_years_count_in_days(times, days):
+    assert lta.read_panel(table(times), **LONG).elapsed.tolist() == days
+
+
+@pytest.mark.parametrize(("form", "code"), [("%Y%m%d", 99999999), ("%Y-%m-%d", "unknown")])
+def test_a_row_whose_date_is_a_missing_code_and_has_no_answer_is_no_visit(form, code):
+    frame = pd.concat([table(DATES.strftime(form)), pd.DataFrame({"id": ["a"], "t": [str(code)]})])
+    assert lta.read_panel(frame, **LONG, missing=[code]).elapsed.tolist() == [0, 54, 367, 0, 1]
+
+
+@pytest.mark.parametrize(
     ("times", "message"),
     [
         ([5, 0, 5, 1, 0], "Id b has two visits at the time 5"),
@@ -59,6 +87,9 @@ def test_dates_survive_every_format(suffix, tmp_path):
         ([5, 0, 9, 9999, 1], "looks like a missing code"),
         (["01/02/2020", "02/03/2020", "03/04/2020", "01/01/2020", "05/05/2020"], "which part"),
         ([*DATES[:4].strftime("%Y-%m-%d"), "soon"], "'soon'"),
+        ([20200325, 20200131, 20210201, 20200231, 20200131], "20200231 is none"),
+        (DATES.strftime("%d%m%Y").astype(int), "seems to hold dates"),
+        (DATES.strftime("%y%m%d").astype(int), "seems to hold dates"),
         (["Jan 5", "Feb 6", "Mar 7", "Apr 8", "May 9"], "dates in one form"),
     ],
 )
