@@ -15,7 +15,7 @@ from ltabayes.data.values import counted
 from ltabayes.results.checks.selection import by_wave, preferred, select_states
 from ltabayes.results.report.choices import rivals_section, shared_rivals
 from ltabayes.results.report.files import SELECTION_FILES
-from ltabayes.results.report.privacy import dominates_likelihood
+from ltabayes.results.report.headcount import dominates_likelihood
 from ltabayes.spec.arguments import settle_seed
 
 

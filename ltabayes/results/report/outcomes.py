@@ -17,7 +17,8 @@ from ltabayes.results.distal.analysis import analyse
 from ltabayes.results.distal.question import METHODS
 from ltabayes.results.distal.table import Analysis
 from ltabayes.results.report.choices import chance_cell
-from ltabayes.results.report.privacy import DOMINANT, SmallCells
+from ltabayes.results.report.headcount import DOMINANT
+from ltabayes.results.report.privacy import SmallCells
 from ltabayes.results.report.sections import Matrix, Section, estimate
 from ltabayes.results.tables.common import Fit, described, state_label, warned
 from ltabayes.results.tables.sharing import WITHHELD, withhold
