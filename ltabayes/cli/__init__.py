@@ -1,1 +1,1 @@
-"""The command line: ltabayes demo | describe | fit | select | compare."""
+"""The command line. Each command has a module of its name."""

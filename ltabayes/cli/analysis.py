@@ -12,7 +12,7 @@ from ltabayes.cli.codes import BY_VERDICT, Exit
 from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.outcomes import checked_requests, show_outcomes
 from ltabayes.cli.output import Output, for_print, sharing_note
-from ltabayes.cli.printing import grids, say, width, wrapped
+from ltabayes.cli.printing import grids, say, width, working, wrapped
 from ltabayes.cli.syntax import ML, horizons, sample_arguments, words
 from ltabayes.cli.workers import Workers, fits_as_they_finish
 from ltabayes.comparisons.comparison import Comparison
@@ -47,7 +47,8 @@ def analyse(
     requests = checked_requests(model, args, is_maximum=False)
     show_model(model, args)
     if getattr(args, "mode", None) is not None:
-        starts = modes(model, seed=args.seed)["init"]
+        with working("searching for modes", args):
+            starts = modes(model, seed=args.seed)["init"]
         args.init = starts[whole_number("--mode", args.mode, most=len(starts))]
     options, first = sample_arguments(args, workers.lines), next(iter(workers.lines))
     with ctrl_c.rescuing(output.rescue):
@@ -62,12 +63,13 @@ def analyse(
             return Exit.INTERRUPTED
         output.announce()
         fits = {engine: output.fits[engine] for engine in workers.lines}
-        comparison = compare(fits) if len(fits) > 1 else None
+        with working("comparing", args):
+            comparison = compare(fits) if len(fits) > 1 else None
         fits = comparison.idata if comparison else fits
         name, fit = leading_fit(fits)
         if name != first:
             show_estimates(name, fit, args)
-        distal = show_outcomes(fit, requests)
+        distal = show_outcomes(fit, requests, args)
         say(comparison.to_text(width()) if comparison else _status(name, fit))
     ending(fits)
     if output.out:
@@ -83,21 +85,20 @@ def maximise(build: Callable[[], LTA], args: Namespace, ctrl_c: CtrlC) -> Exit:
     output, model = Output(args), build()
     requests = checked_requests(model, args, is_maximum=True)
     show_model(model, args, priors=False)
-    fit = maximum_likelihood(model, starts=args.starts, errors=args.errors, seed=args.seed)
+    with working("maximising", args):
+        fit = maximum_likelihood(model, starts=args.starts, errors=args.errors, seed=args.seed)
     with ctrl_c.rescuing(output.rescue), ctrl_c.deferred():
         output.keep(ML, fit)
     show_estimates(ML, fit, args)
-    distal = show_outcomes(fit, requests)
+    distal = show_outcomes(fit, requests, args)
     output.announce()
-    others = ", ".join(f"{value:,.3f}" for value in fit.maxima[1:4])
-    say(
-        wrapped(
-            f"Log-likelihood {fit.log_likelihood:,.3f}, {counted(fit.n_parameters, 'parameter')}, "
-            f"BIC {fit.bic:,.2f}. {counted(fit.reached, 'start')} reached this maximum."
-            + f" Next best: {others}."
-            * bool(others)
-        )
+    status = (
+        f"Log-likelihood {fit.log_likelihood:,.3f}, {counted(fit.n_parameters, 'parameter')}, "
+        f"BIC {fit.bic:,.2f}. {counted(fit.reached, 'start')} reached this maximum."
     )
+    if others := ", ".join(f"{value:,.3f}" for value in fit.maxima[1:4]):
+        status += f" Next best: {others}."
+    say(wrapped(status))
     if output.out:
         write_report(fit, output.out, args, ctrl_c, distal=distal)
     return Exit.INCONCLUSIVE if fit.attrs["warning"] else Exit.OK
@@ -120,8 +121,9 @@ def show_model(model: LTA, args: Namespace, priors: bool = True) -> None:
 
 def show_estimates(name: str, fit: Fit, args: Namespace) -> None:
     """Print the main tables, and who stays and who moves."""
-    warning, found = fit.attrs["warning"], sections(fit, horizons(args))
-    heading = key_of(found["profiles"].table)
+    with working("tables", args):
+        found, sentences = sections(fit, horizons(args)), findings(fit)
+    warning, heading = fit.attrs["warning"], key_of(found["profiles"].table)
     if not isinstance(fit, MaximumLikelihood):
         heading = f"{heading.removesuffix('.')}, from {name}"
     say(wrapped(heading, indent=""), warning and wrapped(f"WARNING: {warning}"))
@@ -134,7 +136,7 @@ def show_estimates(name: str, fit: Fit, args: Namespace) -> None:
         say(title, grids(matrices))
         notes |= dict.fromkeys(section.table.attrs["notes"])
     say(*(wrapped(f"Note: {note}") for note in notes))
-    say(*map(wrapped, findings(fit)))
+    say(*map(wrapped, sentences))
 
 
 def _some_waves(matrix: Matrix) -> Matrix:
@@ -159,7 +161,8 @@ def write_report(
     """Write the report with its figures and tables, and say where."""
     from ltabayes.results.report.page import report_files  # only now is Matplotlib needed
 
-    files = report_files(results, args.fewest, for_print(args), time=horizons(args), **added)
+    added |= {"time": horizons(args), "progressbar": not args.no_progress}
+    files = report_files(results, args.fewest, for_print(args), **added)
     with ctrl_c.deferred():
         write_folder(out, files, REPORT_FILES, args.overwrite)
     say(f"Wrote {out / PAGE}, with its figures and tables.", wrapped(sharing_note(out, args)))

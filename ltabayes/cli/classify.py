@@ -8,7 +8,7 @@ import pandas as pd
 from ltabayes.cli.codes import Exit
 from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.output import shared_folder
-from ltabayes.cli.printing import say, wrapped
+from ltabayes.cli.printing import say, working, wrapped
 from ltabayes.cli.saved import renamed
 from ltabayes.data.errors import InputError
 from ltabayes.results.report.files import as_csv
@@ -28,8 +28,9 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
             "which is for sharing. Name a file outside it with --to."
         )
     check_destination(path, args.overwrite)
-    table = classify(renamed(load(source), args))
-    warning, content = table.attrs["warning"], as_csv(_wide(table) if args.wide else table)
+    with working("classifying", args):
+        table = classify(renamed(load(source), args))
+        warning, content = table.attrs["warning"], as_csv(_wide(table) if args.wide else table)
     with ctrl_c.deferred(), writing(path, args.overwrite, PRIVATE_FOLDER) as partial:
         partial.touch(0o600)
         partial.write_bytes(content)

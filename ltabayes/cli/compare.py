@@ -7,7 +7,7 @@ from ltabayes.cli.analysis import write_report
 from ltabayes.cli.codes import BY_VERDICT, Exit
 from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.output import checked_folder
-from ltabayes.cli.printing import say, width, wrapped
+from ltabayes.cli.printing import say, width, working, wrapped
 from ltabayes.cli.saved import distinctly_named
 from ltabayes.cli.syntax import renamings
 from ltabayes.comparisons.inference_data import model_of
@@ -52,7 +52,8 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
             hint = " On the command line, that is --rename OURS=THEIRS." * ("names" in str(error))
             raise InputError(f"{name}: {error}{hint}") from None
     try:
-        comparison = compare(distinctly_named(fits), alpha=args.alpha)
+        with working("comparing", args):
+            comparison = compare(distinctly_named(fits), alpha=args.alpha)
     except InputError as error:
         hint = f" {OTHER_COMMAND}" * ("different models" in str(error))
         raise InputError(f"{error}{hint}") from None

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from ltabayes.cli.codes import Exit
 from ltabayes.cli.interrupts import CtrlC
-from ltabayes.cli.printing import say, wrapped
+from ltabayes.cli.printing import say, working, wrapped
 from ltabayes.cli.syntax import panel_arguments, table_arguments
 from ltabayes.data.readers.columns import list_columns
 from ltabayes.data.readers.read import read_panel
@@ -18,9 +18,10 @@ People seen at their own times: --time COLUMN in place of --wave"""
 
 def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     """Print how a file is understood."""
-    if args.item or args.continuous or args.counts or args.ordinal:
-        say(read_panel(args.file, **panel_arguments(args)))
-    else:
-        say(list_columns(args.file, **table_arguments(args)))
-        say(wrapped(NEXT_STEP))
+    with working("reading", args):
+        if args.item or args.continuous or args.counts or args.ordinal:
+            text = str(read_panel(args.file, **panel_arguments(args)))
+        else:
+            text = f"{list_columns(args.file, **table_arguments(args))}\n\n{wrapped(NEXT_STEP)}"
+    say(text)
     return Exit.OK

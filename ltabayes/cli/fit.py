@@ -7,6 +7,7 @@ from argparse import Namespace
 import ltabayes as lta
 from ltabayes.cli.codes import Exit
 from ltabayes.cli.interrupts import CtrlC
+from ltabayes.cli.printing import working
 from ltabayes.cli.syntax import ML, model_arguments, panel_arguments, states_of
 from ltabayes.cli.workers import started
 
@@ -26,4 +27,5 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
 def model_from(args: Namespace) -> lta.LTA:
     """The model that the flags describe, of the file's panel."""
     reading, states, options = panel_arguments(args), states_of(args.states), model_arguments(args)
-    return lta.LTA(lta.read_panel(args.file, **reading), states, **options)
+    with working("reading", args):
+        return lta.LTA(lta.read_panel(args.file, **reading), states, **options)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from ltabayes.cli.printing import say, wrapped
+from ltabayes.cli.printing import say, working, wrapped
 from ltabayes.cli.rivals import show_section
 from ltabayes.cli.syntax import distal_arguments
 from ltabayes.data.errors import InputError
@@ -24,12 +24,13 @@ def checked_requests(model: LTA, args: Namespace, is_maximum: bool) -> list[dict
     return requests
 
 
-def show_outcomes(fit: Fit, requests: list[dict[str, Any]]) -> list[Analysis]:
+def show_outcomes(fit: Fit, requests: list[dict[str, Any]], args: Namespace) -> list[Analysis]:
     """Print each analysis, and give them for the report. One that fails must not cost the rest."""
     found = []
     for request in (own for at, own in enumerate(requests) if own not in requests[:at]):
         try:
-            found.append(analyse(fit, **request))
+            with working("outcomes", args):
+                found.append(analyse(fit, **request))
         except InputError as error:
             say(wrapped(f"No table of {request['outcome']}: {error}"))
             continue

@@ -100,7 +100,10 @@ def sharing_note(out: Path, args: Namespace) -> str:
     inside = [path for path in _sources(args) if path.resolve().is_relative_to(out.resolve())]
     if private := inside or sorted([*out.glob("*.nc"), *filter(_is_export, out.rglob("*.csv"))]):
         return f"These files hold no person's answers, but {private[0].name} in that folder does."
-    return "These files hold no person's answers, so they are safe to share."
+    return (
+        "These files hold no person's answers, so they are safe to share. They withhold what rests "
+        f"on fewer than {args.fewest} people; for public data, --fewest 0 shows it."
+    )
 
 
 class Output:

@@ -139,7 +139,6 @@ def build_parser() -> ArgumentParser:
     for own, content in ((report, "the report, figures and tables"), (models, "the tables")):
         _test_flags(tests := _likelihood_flags(own), "even where chi-squared holds")
         tests.add_argument("--seed", type=int, metavar="N", help=SEED)
-        tests.add_argument("--no-progress", action="store_true", help="show no progress bars")
         _output_flags(own, content)
 
     compare = command("compare", "A B", "tell whether samplers found one posterior", EXIT_CODES)
@@ -155,6 +154,8 @@ def build_parser() -> ArgumentParser:
         "--alpha", type=float, default=0.01, help="the probability of a false alarm (default 0.01)"
     )
     _output_flags(compare, "the report, figures and tables")
+    for own in commands.choices.values():
+        own.add_argument("--no-progress", action="store_true", help="show no progress bars")
     return parser
 
 
@@ -323,7 +324,6 @@ def _sampling_flags(parser: ArgumentParser, engines: str, seed: int | None = Non
     _choice(group, "--init", "search prior", "start at the best modes, or at prior draws")
     group.add_argument("--plain", action="store_true", help="Gibbs without its Hamiltonian move")
     group.add_argument("--backend", choices=("numba", "jax"), help="what compiles the PyMC model")
-    group.add_argument("--no-progress", action="store_true", help="show no progress bars")
     return group
 
 

@@ -4,9 +4,13 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from rich.cells import cell_len, chop_cells
+
+from ltabayes.sampling.progress import progress_bar
 
 WIDEST = 100
 LONGEST_LABEL = 36
@@ -41,6 +45,14 @@ def say(*paragraphs: object) -> None:
             print(*lines, sep="\n", end="\n\n", flush=True)
         except BrokenPipeError:  # as in `| head`, which is no reason to give up the files
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def working(task: str, args: Namespace) -> Iterator[None]:
+    """Show a task of unknown length, and its time so far. The block must print nothing."""
+    with progress_bar(not args.no_progress) as bar:
+        bar.add_task(task, total=None)
+        yield
 
 
 def _label(text: str) -> str:

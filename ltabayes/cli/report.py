@@ -11,7 +11,7 @@ from ltabayes.cli.codes import BY_VERDICT, Exit
 from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.outcomes import checked_requests, show_outcomes
 from ltabayes.cli.output import checked_folder
-from ltabayes.cli.printing import say, width
+from ltabayes.cli.printing import say, width, working
 from ltabayes.cli.rivals import run_tests, show_section
 from ltabayes.cli.saved import load_named, renamed
 from ltabayes.cli.syntax import contrast_arguments, horizons
@@ -33,16 +33,18 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     if len(given) > 1 and any(isinstance(fit, MaximumLikelihood) for fit in given.values()):
         raise InputError("A report takes one maximum-likelihood fit, or runs of samplers.")
     # Under one labelling first, so that the names fall on the same states in every run.
-    aligned = fits_of(given)[0]
-    fits, comparison = fits_of({name: renamed(fit, args) for name, fit in aligned.items()})
+    with working("comparing", args):
+        aligned = fits_of(given)[0]
+        fits, comparison = fits_of({name: renamed(fit, args) for name, fit in aligned.items()})
     name, fit = leading_fit(fits)
     requests = checked_requests(described(fit), args, isinstance(fit, MaximumLikelihood))
     show_estimates(name, fit, args)
-    added["distal"] = show_outcomes(fit, requests)
+    added["distal"] = show_outcomes(fit, requests, args)
     say(comparison and comparison.to_text(width()))
-    added["contrasts"] = [
-        contrast(fit, **own, time=horizons(args)) for own in contrast_arguments(args)
-    ]
+    with working("contrasts", args):
+        added["contrasts"] = [
+            contrast(fit, **own, time=horizons(args)) for own in contrast_arguments(args)
+        ]
     for table in added["contrasts"]:
         show_section(contrast_section(table))
     if others := load_named(args.test):

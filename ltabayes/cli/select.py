@@ -5,7 +5,7 @@ from argparse import Namespace
 from ltabayes.cli.codes import Exit
 from ltabayes.cli.interrupts import CtrlC
 from ltabayes.cli.output import checked_folder
-from ltabayes.cli.printing import say, wrapped
+from ltabayes.cli.printing import say, working, wrapped
 from ltabayes.cli.rivals import show_rivals, write_rivals
 from ltabayes.cli.syntax import model_arguments, panel_arguments, sample_arguments, state_counts
 from ltabayes.cli.tasks import executor
@@ -27,7 +27,8 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
     sampling.pop("seed", None)
     if args.jobs > 1 and args.cores is None:
         sampling.pop("cores", None)  # each job then takes one
-    panel = read_panel(args.file, **panel_arguments(args))
+    with working("reading", args):
+        panel = read_panel(args.file, **panel_arguments(args))
     sizes = f"{counted(panel.n_people, 'person', 'people')}, {length_of(panel)}"
     notes = [wrapped(f"Note: {note}") for note in panel.notes]
     say(f"{sizes}, {counted(len(panel.item_names), 'item')}. Seed {seed}", *notes)
@@ -49,9 +50,7 @@ def run(args: Namespace, ctrl_c: CtrlC) -> Exit:
         show_rivals(table)
         # Part of a table does not replace a whole one.
         if out and not (ctrl_c.pressed and any((out / name).exists() for name in SELECTION_FILES)):
-            from ltabayes.results.plots.checks import (
-                plot_selection,
-            )  # only now is Matplotlib needed
+            from ltabayes.results.plots.checks import plot_selection  # which needs Matplotlib
             from ltabayes.results.plots.drawing import offscreen
 
             shared = shared_rivals(table, args.fewest, dominates_likelihood(panel, args.fewest))

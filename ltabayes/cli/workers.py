@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING, Any
 
 from ltabayes.cli.interrupts import POLL_SECONDS, CtrlC
 from ltabayes.data.errors import InputError
+from ltabayes.sampling.progress import progress_bar
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -131,8 +132,6 @@ def fits_as_they_finish(
 
     If an engine fails, the others still finish before its error is raised.
     """
-    from ltabayes.sampling.progress import progress_bar
-
     lines, overlap = workers.lines, workers.overlap
     waiting, drawing, errors = list(lines), set(), []
     running: dict[Any, str] = {}

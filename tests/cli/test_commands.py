@@ -84,7 +84,7 @@ def test_fit_replaces_an_earlier_result_with_a_report_and_private_fits(run):
 
 
 @pytest.mark.parametrize(("fewest", "is_withheld"), [(0, False), (10, True)])
-def test_fewest_decides_what_the_folder_withholds(run, fewest, is_withheld):
+def test_fewest_decides_what_the_folder_withholds(run, undrawn, fewest, is_withheld):
     pd.read_csv("survey.csv").head(8).to_csv("survey.csv", index=False)
     for command, file in ((FIT, "prevalence"), (f"select {PANEL} --states 2", "selection")):
         text = run(f"{command} --draws 40 --out {file} --fewest {fewest}")[1]
@@ -167,7 +167,7 @@ def test_a_folder_in_use_is_refused_before_sampling(run, monkeypatch, command, b
     assert code == 2 and f"Another run is writing to {busy}." in text
 
 
-def test_a_run_holds_its_folders_until_it_ends_even_by_being_killed(run):
+def test_a_run_holds_its_folders_until_it_ends_even_by_being_killed(run, undrawn):
     flags = shlex.split(f"{FIT} --draws 10000000 --out out --overwrite")
     with subprocess.Popen(
         [sys.executable, "-m", "ltabayes", *flags], stdout=subprocess.PIPE
@@ -181,7 +181,7 @@ def test_a_run_holds_its_folders_until_it_ends_even_by_being_killed(run):
     put("out/.writing-1/report.html", "out-fits/.writing-2/gibbs.nc")  # as if killed while writing
     assert run(f"{FIT} --out out")[0] == 0
     assert listing("out-fits") == ["gibbs.nc"]
-    assert {Path(name).suffix for name in listing("out")} == {".csv", ".html", ".png"}
+    assert {Path(name).suffix for name in listing("out")} == {".csv", ".html"}
 
 
 def test_an_earlier_result_that_can_no_longer_be_replaced_stays_whole(run, monkeypatch, tmp_path):
@@ -238,6 +238,16 @@ def test_the_gibbs_results_are_printed_before_pymc_ends(run, monkeypatch, capsys
     assert "Transitions (tau)" in early[0] and "stay at the next wave" in " ".join(early[0].split())
     assert "Verdict" not in early[0] and "Verdict" in late
     assert re.findall(r"intervals, from (\w+)", early[0] + late) == shown
+
+
+def test_long_steps_show_progress_on_a_terminal_unless_told_not_to(monkeypatch, capsys, undrawn):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # which makes any stream a terminal
+    command = shlex.split(f"{FIT} --engine ml --starts 4 --out out --overwrite")
+    main(command)
+    printed, progress = capsys.readouterr()
+    assert all(step in progress for step in ("reading", "maximising", "tables", "report: "))
+    main([*command, "--no-progress"])
+    assert capsys.readouterr() == (printed, "")
 
 
 def test_a_module_that_the_worker_puts_off_still_works_when_used(monkeypatch):

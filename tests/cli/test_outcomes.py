@@ -14,7 +14,7 @@ FIT = f'fit people.csv --item "{ITEMS}" --states 2 --seed 1'
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, capsys, undrawn):
     monkeypatch.chdir(tmp_path)
     people().assign(w=np.arange(600) % 3 + 1, psu=np.arange(600) % 20).to_csv("people.csv")
     return lambda command: (main(shlex.split(command)), "".join(capsys.readouterr()))

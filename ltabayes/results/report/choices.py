@@ -1,5 +1,6 @@
 """The tables that are not of the estimates alone: rival models, tests and contrasts."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,6 +37,7 @@ CRITERIA = {  # each column's header and format
 }
 KEYS = {  # what a table that has the column needs explained
     "bic": "Lower information criteria are better; aBIC is adjusted for sample size.",
+    "scaling_correction": "Scaling is the mean design effect, which multiplies their penalties.",
     "blrt_p": "BLRT is the bootstrap likelihood-ratio test against the row above.",
     "elpd_diff": "Marginal is the log marginal likelihood, and LOO the leave-one-out elpd's gap to "
     "the best, with its SE; higher is better.",
@@ -57,7 +59,7 @@ def _cell(row: Any, column: str, form: str) -> str:
     if pd.isna(value := row[column]):
         return WITHHELD if row.get(WITHHELD) else "-"
     if form == "p":
-        return "<0.001" if value < 0.001 else f"{value:.3f}"
+        return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else f"{value:.3f}"
     return format(value, form)
 
 
@@ -164,11 +166,12 @@ def shared_tests(tests: Any, rule: SmallCells) -> Section:
 
 def verdicts(table: pd.DataFrame) -> list[str]:
     """A sentence on each test."""
-    return [
-        f"The test of {name} {'rejects' if row['p_value'] <= LEVEL else 'does not reject'} the "
-        f"smaller model at {LEVEL:.0%} (p = {_cell(row, 'p_value', 'p')}).".replace("= <", "< ")
-        for name, row in shown(table).iterrows()
-    ]
+    sentences = []
+    for name, row in shown(table).iterrows():
+        verb = "rejects" if row["p_value"] <= LEVEL else "does not reject"
+        chance = re.sub(r"= ([<>])", r"\1 ", f"p = {_cell(row, 'p_value', 'p')}")
+        sentences.append(f"The test of {name} {verb} the smaller model at {LEVEL:.0%} ({chance}).")
+    return sentences
 
 
 # Contrasts

@@ -34,13 +34,8 @@ def _sides(
 ) -> Iterator[tuple[str, str, np.ndarray, slice, np.ndarray]]:
     """Each formula and move, who has effects of their own there, their waves and design."""
     model = heads.model
-    behind = dict(
-        zip(
-            model.blocks.chain,
-            ((heads.behind["wave"] & model.panel.opening)[:, :1], heads.moved),
-            strict=False,
-        )
-    )
+    starters = (heads.behind["wave"] & model.panel.opening)[:, :1]
+    behind = dict(zip(model.blocks.chain, (starters, heads.moved), strict=False))
     for formula in filter(model.formulas.get, model.formulas):
         use = use_of(model, formula)
         is_item, who = use.block not in behind, behind.get(use.block, use.counts)
@@ -61,11 +56,8 @@ def _singles_out(heads: Headcount, x: np.ndarray, who: np.ndarray) -> bool:
     """
     if any(_is_lopsided(heads, np.where(who, own, np.nan), 0) for own in np.moveaxis(x, 2, 0)):
         return True
-    rows, x, people = (
-        heads.model.panel.owner[who.nonzero()[0]],
-        x[who],
-        heads.model.panel.frequency,
-    )
+    panel = heads.model.panel
+    rows, x, people = panel.owner[who.nonzero()[0]], x[who], panel.frequency
     values = np.array([len(np.unique(column)) for column in x.T])
     for most in {2, FEWEST, values.max()}:
         chosen = np.column_stack([np.ones(len(x)), x[:, values <= most]])
@@ -82,9 +74,8 @@ def _is_lopsided(heads: Headcount, values: np.ndarray, level: int) -> bool:
     if level or not (known := ~np.isnan(values)).any():
         return min(heads.count(values == code) for code in (0, level)) < heads.fewest
     seen, which = np.unique(values[known], return_inverse=True)
-    people = np.bincount(
-        which, heads.model.panel.frequency[heads.model.panel.owner[known.nonzero()[0]]]
-    )
+    panel = heads.model.panel
+    people = np.bincount(which, panel.frequency[panel.owner[known.nonzero()[0]]])
     unusual = known & (values != seen[people.argmax()])
-    is_dominated = heads.fewest > 1 and dominated(values, heads.model.panel)[-1]
+    is_dominated = heads.fewest > 1 and dominated(values, panel)[-1]
     return heads.count(unusual) < heads.fewest or is_dominated

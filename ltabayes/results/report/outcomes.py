@@ -1,6 +1,6 @@
 """Distal outcomes as people read them, and their small-cell rule.
 
-A cell's mean draws on everybody's outcome, so an analysis is shown whole or not at all.
+A cell's mean draws on everybody's outcome, so an analysis is shown for all its cells or none.
 """
 
 from collections.abc import Iterable, Sequence
@@ -28,6 +28,7 @@ type Distal = pd.DataFrame | Sequence[pd.DataFrame] | Sequence[Analysis] | None
 MEANS, DIFFERENCES = "outcomes", "outcome_differences"
 """The names of their files, and how the keys of their sections begin."""
 NUMBERS = ["mean", "sd", "lower", "upper"]
+OTHERS = "(other levels)"
 
 
 def analyses_of(fit: Fit, tables: Distal) -> list[Analysis]:
@@ -83,7 +84,8 @@ def _sections(means: pd.DataFrame, differences: pd.DataFrame) -> list[Section]:
 def shared_outcomes(fit: Fit, tables: Distal, rule: SmallCells) -> dict[str, Section]:
     """The argument `distal` under the small-cell rule."""
     parts, shown = dict[str, Section](), list[Analysis]()
-    for number, analysis in enumerate(analyses_of(fit, tables)):
+    for number, whole in enumerate(analyses_of(fit, tables)):
+        analysis = _pooled(whole, rule.fewest)
         means, differences = analysis.means(), analysis.differences()
         if rule.fewest > 1 and _reveals(analysis, shown, rule.fewest):
             parts[f"{MEANS} {number}"] = _withheld(means, rule.fewest)
@@ -116,6 +118,27 @@ def outcome_methods(sections: Iterable[Section], is_bayesian: bool) -> list[str]
         f"corrected for the error of classification {way}."
         for way, names in ways.items()
     ]
+
+
+def _pooled(analysis: Analysis, fewest: int) -> Analysis:
+    """With its rare levels as one, and enough of the next rarest to hide them, if any is left."""
+    question = analysis.question
+    people = question.panel.frequency @ question.y
+    if not question.levels or people.min() >= fewest:
+        return analysis
+    order = people.argsort(kind="stable")
+    pooled = max((people < fewest).sum(), (people[order].cumsum() < fewest).sum() + 1)
+    if not len(kept := np.sort(order[pooled:])):
+        return analysis
+    levels = np.eye(len(people))
+    sums = np.column_stack([levels[order[:pooled]].sum(axis=0), levels[:, kept]])
+    question = replace(
+        question,
+        y=question.y @ sums,
+        levels=(OTHERS, *(question.levels[at] for at in kept)),
+        notes=(*question.notes, f"The rarest levels are pooled, to hold {fewest} people or more."),
+    )
+    return replace(analysis, question=question, draws=analysis.draws @ sums)
 
 
 def _withheld(table: pd.DataFrame, fewest: int) -> Section:

@@ -37,17 +37,14 @@ from ltabayes.results.report.lock import claimed
 from ltabayes.results.report.manuscript import ForPrint
 from ltabayes.results.report.outcomes import DIFFERENCES, MEANS, Distal, outcome_methods
 from ltabayes.results.report.privacy import SmallCells
-from ltabayes.results.report.sections import (
-    MEASUREMENT,
-    columns_of,
-    key_of,
-)
+from ltabayes.results.report.sections import MEASUREMENT, columns_of, key_of
 from ltabayes.results.report.sentences import findings, methods
 from ltabayes.results.tables.common import NoMeaning, Results, described
 from ltabayes.results.tables.parameters import summary
 from ltabayes.results.tables.rates import Time
 from ltabayes.results.tables.sharing import WITHHELD, shown
 from ltabayes.results.tables.trends import flows
+from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.storage import check_destination, writing
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.describe import phrases, states_of
@@ -71,6 +68,7 @@ def report(
     greyscale: bool = False,
     overwrite: bool = False,
     fewest: int = FEWEST,
+    progressbar: bool = True,
 ) -> Path:
     """Write a report that is safe to share, and return the path of its page.
 
@@ -104,19 +102,15 @@ def report(
     fewest : int
         Numbers that rest on fewer people than this, or that could reveal them, are withheld.
         With 0 nothing is, for data that are public.
+    progressbar : bool
 
     Examples
     --------
     >>> report({"gibbs": gibbs, "pymc": nuts}, "results")
     """
     path, for_print = Path(path).expanduser(), ForPrint(listed(formats), width, greyscale)
-    added: dict[str, Any] = {
-        "selection": selection,
-        "tests": tests,
-        "contrasts": contrasts,
-        "distal": distal,
-    }
-    added["time"] = time
+    added: dict[str, Any] = {"selection": selection, "tests": tests, "contrasts": contrasts}
+    added |= {"distal": distal, "time": time, "progressbar": progressbar}
     if path.suffix.lower() in (".html", ".htm"):
         refuse({"Further formats need a folder, and this path is a page.": formats})
         check_destination(path, overwrite)
@@ -132,21 +126,29 @@ def report(
 
 
 def report_files(
-    results: Results, fewest: int = FEWEST, for_print: ForPrint | None = None, **added: Any
+    results: Results,
+    fewest: int = FEWEST,
+    for_print: ForPrint | None = None,
+    progressbar: bool = False,
+    **added: Any,
 ) -> dict[str, bytes]:
     """The content of each of a report's files. `added` are the further tables of `report`."""
-    with contents(results, fewest, **added) as found, offscreen():
-        tables = _tables(found)
-        figures = _figures(found, tables)
-        images = {key: as_png(figure) for key, figure in figures.items()}
-        page = _page(found, tables, figures, images)
-    named = {f"report-{key}": figure for key, figure in figures.items()}
-    return (
-        {PAGE: page.encode()}
-        | {f"{key}.png": image for key, image in images.items()}
-        | {f"{key}.csv": as_csv(table) for key, table in tables.items() if len(shown(table))}
-        | (for_print or ForPrint()).files("report", found.parts.values(), named)
-    )
+    with progress_bar(progressbar) as bar:
+        task = bar.add_task("report: tables", total=None)
+        with contents(results, fewest, **added) as found, offscreen():
+            tables = _tables(found)
+            bar.update(task, description="report: figures")
+            figures = _figures(found, tables)
+            images = {key: as_png(figure) for key, figure in figures.items()}
+            page = _page(found, tables, figures, images)
+        bar.update(task, description="report: files")
+        named = {f"report-{key}": figure for key, figure in figures.items()}
+        return (
+            {PAGE: page.encode()}
+            | {f"{key}.png": image for key, image in images.items()}
+            | {f"{key}.csv": as_csv(table) for key, table in tables.items() if len(shown(table))}
+            | (for_print or ForPrint()).files("report", found.parts.values(), named)
+        )
 
 
 def _tables(found: Contents) -> dict[str, pd.DataFrame]:

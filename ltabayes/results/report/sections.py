@@ -72,9 +72,8 @@ def sections(fit: Fit, time: Time = None) -> dict[str, Section]:
         return f"{state_label(row.from_state)} to {state_label(row.to_state)}", "rate"
 
     def share(row: Any) -> Place:
-        return part_label(when, getattr(row, when)), state_label(row.state) if hasattr(
-            row, "state"
-        ) else "share"
+        column = state_label(row.state) if hasattr(row, "state") else "share"
+        return part_label(when, getattr(row, when)), column
 
     found = {
         "profiles": _section(f"Answers ({symbols})", profiles(fit), answer, "wave", "group"),

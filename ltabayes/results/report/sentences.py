@@ -121,6 +121,11 @@ def findings(fit: Fit, rule: SmallCells | None = None) -> list[str]:
         scope = "Of" if is_plain else f"Over {over}, of"
         tau = flow / np.maximum(flow.sum(axis=2, keepdims=True), np.finfo(float).tiny)
         sentences += _moves(fit, tau, model.allowed, names, scope)
+        if model.formulas.get("transition"):
+            sentences.append(
+                "These shares follow the people who are in each state. The table of transitions "
+                "gives every state the whole sample's covariates, so it can differ."
+            )
     weight = at_wave.max(axis=1)
     if is_lasting(model) and weight.any() and (waves := at_wave[weight > 0].all(axis=0)).any():
         pooled = np.average(shares[:, :, waves], axis=1, weights=weight)

@@ -15,7 +15,8 @@ PADDING, LEAST_STUB, MOST_STUB, LONGEST_WORD = 2.5, 16, 42, 18
 """In digits: between columns; the labels of the rows, before they wrap; an unbroken header."""
 OUR_WORDS = re.compile(
     r"^((from|to|waves?|time|component|start in|any to|assigned to|people with|share) |log-lik"
-    r"|(all waves|everybody|par\.|marginal|entropy|smallest|statistic|by|difference|share|mean)$)"
+    r"|(all waves|everybody|par\.|scaling|marginal|entropy|smallest|statistic|by"
+    r"|difference|share|mean)$)"
 )
 
 

@@ -14,6 +14,12 @@ def frame():
     return people()
 
 
+@pytest.fixture(autouse=True)
+def undrawn(monkeypatch):
+    """No figure shows an outcome, and figures take most of a report's time."""
+    monkeypatch.setattr("ltabayes.results.report.page._figures", lambda *_: {})
+
+
 def shared(fit, *requests, fewest=10):
     """The text of each section on outcomes."""
     tables = [lta.distal(fit, **request) for request in requests] or None
@@ -52,7 +58,7 @@ def test_tables_that_are_given_replace_the_default(frame):
         lambda frame: frame["y"].mask(frame.index == 3, 777.7),  # an outlier
         lambda frame: frame["y"].where(frame.index < 6),  # few have it
         lambda frame: frame["y"].where(frame.index < 6, 0),  # few differ
-        lambda frame: frame["job"].mask(frame.index < 3, "prison"),  # a rare level
+        lambda frame: np.where(frame.index < 3, "prison", "free"),  # one of two levels is rare
     ],
 )
 def test_an_outcome_that_a_few_people_make_is_withheld_whole(frame, change):
@@ -62,6 +68,16 @@ def test_an_outcome_that_a_few_people_make_is_withheld_whole(frame, change):
     assert withheld(texts) == ["outcomes 0"] and "outcome_differences 0" not in texts
     assert "prison" not in texts["outcomes 0"] and "Wald" not in texts["outcomes 0"]
     assert not withheld(shared(fit, fewest=0))
+
+
+def test_a_rare_level_is_pooled_with_the_next_rarest_as_if_it_were_read_so(frame):
+    frame = frame.assign(job=frame["job"].mask(frame.index < 3, "prison"))
+    merged = frame["job"].replace(frame["job"].value_counts().index[-2:].tolist(), "(other levels)")
+    with contents(fitted(frame, outcomes="job"), 10) as found:
+        table = found.parts["outcomes 0"].table
+    expected = lta.distal(fitted(frame.assign(job=merged), outcomes="job"), "job")
+    assert len(table) == 6 and "pooled" in " ".join(table.attrs["notes"])
+    assert np.allclose(table[["mean", "sd"]], expected.loc[table.index, ["mean", "sd"]], atol=1e-3)
 
 
 def test_a_rare_levels_name_is_in_no_file(frame, tmp_path):
@@ -82,6 +98,6 @@ def test_two_tables_cannot_be_subtracted_to_give_a_few_peoples_outcomes(frame):
 def test_the_rule_counts_people_and_not_weight(frame):
     is_rare = frame.index < 30
     frame = frame.assign(job=frame["job"].mask(is_rare, "prison"), w=np.where(is_rare, 0.01, 1))
-    assert not withheld(shared(fitted(frame, weights="w")))
+    assert "prison" in shared(fitted(frame, weights="w"))["outcomes 1"]
     frame["w"] = np.where(is_rare, 5, 1)
-    assert withheld(shared(fitted(frame, weights="w"), fewest=31)) == ["outcomes 1"]
+    assert "prison" not in str(shared(fitted(frame, weights="w"), fewest=31))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from fits import fit_of
+from fits import fit_of, known_fit
 from panels import blank_panel, clear_truth
 
 import ltabayes as lta
@@ -135,3 +135,8 @@ def test_maximum_likelihood_claims_only_what_its_standard_errors_support(people,
     text, stay = " ".join(findings(fit)), lta.transitions(fit).loc[1, 1]
     assert ("stickiest is state 1" in text) == is_clear
     assert "{mean:.0%} stay at the next wave ({lower:.0%} to {upper:.0%})".format(**stay) in text
+
+
+@pytest.mark.parametrize(("variant", "differs"), [("covariates", True), ("base", False)])
+def test_sentences_say_why_they_can_differ_from_the_table_of_transitions(variant, differs):
+    assert ("so it can differ" in " ".join(findings(known_fit(variant)[2]))) == differs
