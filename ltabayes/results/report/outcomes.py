@@ -157,9 +157,10 @@ def _rounded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _decimals(table: pd.DataFrame) -> int:
-    """Enough for two digits of the smallest error."""
+    """Enough for two digits of the smallest error, but no more than three of a share."""
     least = table["sd"][table["sd"] > 0].min()
-    return 2 if np.isnan(least) else 1 - int(np.floor(np.log10(least)))
+    decimals = 2 if np.isnan(least) else 1 - int(np.floor(np.log10(least)))
+    return min(decimals, 3) if "level" in table.index.names else decimals
 
 
 def _reveals(analysis: Analysis, earlier: list[Analysis], fewest: int) -> bool:
