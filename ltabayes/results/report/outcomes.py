@@ -1,6 +1,6 @@
 """Distal outcomes as people read them, and their small-cell rule.
 
-A cell's mean draws on everybody's outcome, so an analysis is shown whole or not at all.
+A cell's mean draws on everybody's outcome, so an analysis is shown for all its cells or none.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,8 @@ from ltabayes.results.distal.analysis import analyse
 from ltabayes.results.distal.question import METHODS
 from ltabayes.results.distal.table import Analysis
 from ltabayes.results.report.choices import chance_cell
-from ltabayes.results.report.privacy import DOMINANT, SmallCells
+from ltabayes.results.report.headcount import DOMINANT
+from ltabayes.results.report.privacy import SmallCells
 from ltabayes.results.report.sections import Matrix, Section, estimate
 from ltabayes.results.tables.common import Fit, described, state_label, warned
 from ltabayes.results.tables.sharing import WITHHELD, withhold
@@ -27,6 +28,7 @@ type Distal = pd.DataFrame | Sequence[pd.DataFrame] | Sequence[Analysis] | None
 MEANS, DIFFERENCES = "outcomes", "outcome_differences"
 """The names of their files, and how the keys of their sections begin."""
 NUMBERS = ["mean", "sd", "lower", "upper"]
+OTHERS = "(other levels)"
 
 
 def analyses_of(fit: Fit, tables: Distal) -> list[Analysis]:
@@ -82,7 +84,8 @@ def _sections(means: pd.DataFrame, differences: pd.DataFrame) -> list[Section]:
 def shared_outcomes(fit: Fit, tables: Distal, rule: SmallCells) -> dict[str, Section]:
     """The argument `distal` under the small-cell rule."""
     parts, shown = dict[str, Section](), list[Analysis]()
-    for number, analysis in enumerate(analyses_of(fit, tables)):
+    for number, whole in enumerate(analyses_of(fit, tables)):
+        analysis = _pooled(whole, rule.fewest)
         means, differences = analysis.means(), analysis.differences()
         if rule.fewest > 1 and _reveals(analysis, shown, rule.fewest):
             parts[f"{MEANS} {number}"] = _withheld(means, rule.fewest)
@@ -117,6 +120,27 @@ def outcome_methods(sections: Iterable[Section], is_bayesian: bool) -> list[str]
     ]
 
 
+def _pooled(analysis: Analysis, fewest: int) -> Analysis:
+    """With its rare levels as one, and enough of the next rarest to hide them, if any is left."""
+    question = analysis.question
+    people = question.panel.frequency @ question.y
+    if not question.levels or people.min() >= fewest:
+        return analysis
+    order = people.argsort(kind="stable")
+    pooled = max((people < fewest).sum(), (people[order].cumsum() < fewest).sum() + 1)
+    if not len(kept := np.sort(order[pooled:])):
+        return analysis
+    levels = np.eye(len(people))
+    sums = np.column_stack([levels[order[:pooled]].sum(axis=0), levels[:, kept]])
+    question = replace(
+        question,
+        y=question.y @ sums,
+        levels=(OTHERS, *(question.levels[at] for at in kept)),
+        notes=(*question.notes, f"The rarest levels are pooled, to hold {fewest} people or more."),
+    )
+    return replace(analysis, question=question, draws=analysis.draws @ sums)
+
+
 def _withheld(table: pd.DataFrame, fewest: int) -> Section:
     """With no rows, since a rare level's name is somebody's outcome."""
     blank = pd.DataFrame({"mean": [np.nan]})
@@ -133,9 +157,10 @@ def _rounded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _decimals(table: pd.DataFrame) -> int:
-    """Enough for two digits of the smallest error."""
+    """Enough for two digits of the smallest error, but no more than three of a share."""
     least = table["sd"][table["sd"] > 0].min()
-    return 2 if np.isnan(least) else 1 - int(np.floor(np.log10(least)))
+    decimals = 2 if np.isnan(least) else 1 - int(np.floor(np.log10(least)))
+    return min(decimals, 3) if "level" in table.index.names else decimals
 
 
 def _reveals(analysis: Analysis, earlier: list[Analysis], fewest: int) -> bool:
