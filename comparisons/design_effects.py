@@ -97,12 +97,14 @@ def stretched(model: LTA, values: Values) -> Values:
 
 
 def _free(layout: Layout, theta: np.ndarray) -> np.ndarray:
-    """Roots of shares, which stay near normal close to 0, and logarithms of what is positive."""
-    shares, positive, real = np.split(theta, [layout.edges[-1], layout.n_positive], axis=-1)
-    return np.concatenate([np.sqrt(shares), np.log(positive), real], axis=-1)
+    """Roots of what is positive. They stay near normal close to 0, unlike logarithms."""
+    positive, real = np.split(theta / layout.pack_units(), [layout.n_positive], axis=-1)
+    return np.concatenate([np.sqrt(positive), real], axis=-1)
 
 
 def _bounded(layout: Layout, z: np.ndarray) -> np.ndarray:
     """The inverse of `_free`, from any real numbers."""
-    roots, logs, real = np.split(z, [layout.edges[-1], layout.n_positive], axis=-1)
-    return np.concatenate([roots**2 / layout.simplex_sums(roots**2), np.exp(logs), real], axis=-1)
+    roots, real = np.split(z, [layout.n_positive], axis=-1)
+    theta = np.concatenate([roots**2, real], axis=-1) * layout.pack_units()
+    theta[..., : layout.edges[-1]] /= layout.simplex_sums(theta)
+    return theta
