@@ -11,7 +11,7 @@ from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.panel import Covariate, Panel
 from ltabayes.data.values import counted
 from ltabayes.results.tables.common import ONE_WAVE, needs_waves
-from ltabayes.results.tables.effects import acting_on, level_of
+from ltabayes.results.tables.effects import level_of
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
 
@@ -138,15 +138,11 @@ def pose(
     shares = weight * own.frequency
     z = (z - shares @ z) / np.sqrt(shares @ (z - shares @ z) ** 2)
     levels = tuple(variable.levels[code] for code in codes)
-    direct = [str(model.group)] * (model.measurement == "by_group")
-    direct += acting_on(model, model.blocks.emissions)
-    direct = [own for own in dict.fromkeys(direct) if own not in adjust]
     remarks = {
         "The intervals take the states' model to be known.": first_step == "known",
         "The outcome is taken to be unrelated to the trait, given the state.": (
             model.random_intercept
         ),
-        f"Answers also depend on {', '.join(direct)}, so consider adjusting.": direct,
     }
     notes.insert(0, f"The error of classification is corrected by {METHODS[method]}.")
     notes += filter(remarks.get, remarks)

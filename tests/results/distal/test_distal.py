@@ -286,3 +286,20 @@ def test_a_state_that_has_emptied_costs_the_others_no_precision(method):
         assert list(table["note"]) == ["", "", "too few people"]
         assert_allclose(table["mean"][:2], groups.mean(), atol=0.02)
         assert_allclose(table["sd"][:2], groups.sem(), rtol=0.05)
+
+
+def test_a_covariate_that_moves_the_items_the_states_and_the_outcome_leaves_no_bias():
+    rng, n = np.random.default_rng(1), 40_000
+    x = rng.integers(0, 2, n)
+    state = rng.logistic(size=n) < x - 0.5
+    items = {
+        j: 1 * (rng.logistic(size=n) < 2.2 * state - 1.1 + 2 * x * (j in "ab")) for j in "abcde"
+    }
+    y = 0.5 * state + x + rng.normal(size=n)
+    panel = lta.read_panel(
+        pd.DataFrame(items | {"x": x, "y": y}), items=[*items], covariates=["x"], outcomes=["y"]
+    )
+    model = lta.LTA(panel, 2, initial_covariates="x", item_covariates={"a": "x", "b": "x"})
+    table = lta.distal(lta.maximum_likelihood(model, starts=10, seed=1), "y")
+    assert (abs(table["mean"] - [y[~state].mean(), y[state].mean()]) < 3 * table["sd"]).all()
+    assert (table["sd"] < 0.02).all()
