@@ -29,7 +29,7 @@ from ltabayes.optimize.laplace import Atlas
 from ltabayes.optimize.modes import atlas_of
 from ltabayes.spec.labels import nearest_labels
 from ltabayes.spec.model import LTA
-from ltabayes.spec.simulation import exchangeable
+from ltabayes.spec.simulation import BATCH, MOST_BATCHES, NO_CHANCE, exchangeable, unforced_draws
 from ltabayes.spec.symmetry import count_copies
 from ltabayes.spec.variables import Values, take_draws
 
@@ -38,7 +38,7 @@ MOST_CLUSTERS, DRAWS_PER_COORDINATE = 6, 8
 """The mixture has as many normals as get so many draws for each coordinate."""
 WORST_RHAT = 1.1
 """Past this the chains disagree on where the mass lies, and no standard error would be honest."""
-ORDERED_DRAWS, MOST_PRIOR_DRAWS = 2_500, 500_000
+ORDERED_DRAWS = 2_500
 
 
 @dataclass(frozen=True)
@@ -142,16 +142,13 @@ def _log_chance_of_order(model: LTA, rng: np.random.Generator) -> tuple[float, f
     order, measured = model.blocks.order, model.blocks.emissions
     if len(order.ranking) < 2:
         return 0.0, 0.0
-    variables = {name: v for block in measured for name, v in block.variables.items()}
-    alike, met, tried = exchangeable(model), 0, 0
-    while met < ORDERED_DRAWS and tried < MOST_PRIOR_DRAWS:
-        values = {name: variable.draw(rng) for name, variable in variables.items()}
-        met += bool((order.gaps(order.sort(values) if alike else values) > 0).all())
-        tried += 1
+    met = tried = 0
+    while met < ORDERED_DRAWS and tried < BATCH * MOST_BATCHES:
+        met, tried = met + unforced_draws(model, rng, BATCH, *measured)[1].sum(), tried + BATCH
     if not met:
-        raise InputError("The priors give almost no chance to the order that the model imposes.")
+        raise InputError(NO_CHANCE)
     # Sorting picks one of the K! orders, all equally likely, in each slot that has its own labels.
     tied = any(block.ties(block.by) for block in measured)
     slots = 1 if tied else len(model.coords[measured[0].by])
-    sorting = alike * slots * math.lgamma(len(order.ranking) + 1)
+    sorting = exchangeable(model) * slots * math.lgamma(len(order.ranking) + 1)
     return math.log(met / tried) - sorting, math.sqrt(1 / met - 1 / tried)

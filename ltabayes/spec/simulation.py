@@ -8,7 +8,7 @@ from scipy.special import softmax
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
 from ltabayes.data.visits import Visits
-from ltabayes.spec.blocks.base import TINY, Component, draw_categories
+from ltabayes.spec.blocks.base import TINY, Block, Component, draw_categories
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.order import mean_levels
 from ltabayes.spec.implied import implied_model
@@ -18,6 +18,9 @@ from ltabayes.spec.variables import Values
 
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
+BATCH, MOST_BATCHES = 200, 2_500
+"""Draws from the prior that are tried against an order."""
+NO_CHANCE = "The priors give almost no chance to the order that the model imposes."
 NO_REPLICATES = "A predictive check", "Check a fit of the panel without its design."
 
 
@@ -147,13 +150,25 @@ def exchangeable(model: LTA) -> bool:
     return all((array == array[..., :1, :]).all() for array in priors)
 
 
+def unforced_draws(
+    model: LTA, rng: np.random.Generator, count: int, *blocks: Block
+) -> tuple[Values, np.ndarray]:
+    """Draws (draw, ...) from some blocks' prior without its order, and which of them meet it.
+
+    Exchangeable states are sorted, which is like waiting for a sorted draw, but K! times faster.
+    """
+    order = model.blocks.order
+    values = {name: v.draw(rng, count) for own in blocks for name, v in own.variables.items()}
+    if len(order.ranking) < 2:
+        return values, np.ones(count, dtype=bool)
+    values = order.sort(values) if exchangeable(model) else values
+    return values, (order.gaps(values) > 0).all(axis=1)
+
+
 def draw_prior(model: LTA, rng: np.random.Generator) -> Values:
     """One draw of every variable from the prior."""
-    # Sorting exchangeable states is the same as waiting for a sorted draw, and K! times faster.
-    order, alike = model.blocks.order, exchangeable(model)
-    for _ in range(100_000):
-        values = {name: variable.draw(rng) for name, variable in model.variables.items()}
-        values = order.sort(values) if alike else values
-        if (order.gaps(values) > 0).all():
-            return values
-    raise InputError("The priors give almost no chance to the order that the model imposes.")
+    for count in [1, *[BATCH] * MOST_BATCHES]:
+        values, met = unforced_draws(model, rng, count, *model.blocks)
+        if met.any():
+            return {name: array[met.argmax(), ...] for name, array in values.items()}
+    raise InputError(NO_CHANCE)

@@ -9,12 +9,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ltabayes.data.errors import InputError
 from ltabayes.data.histories import distinct_rows
 from ltabayes.spec.model import LTA
+from ltabayes.spec.resolve import Blocks
 from ltabayes.spec.variables import STATE_DIMS, Values
 
 MAX_PATTERNS = 1_000
@@ -36,8 +38,17 @@ class Symmetry:
     patterns: list[np.ndarray]
 
 
+_FOUND = WeakKeyDictionary[Blocks, Symmetry]()
+
+
 def find_symmetry(model: LTA) -> Symmetry:
-    """Derive the permitted relabellings from the model's blocks and priors."""
+    """The permitted relabellings, which follow from the model's blocks and priors alone."""
+    if model.blocks not in _FOUND:
+        _FOUND[model.blocks] = _derive(model)
+    return _FOUND[model.blocks]
+
+
+def _derive(model: LTA) -> Symmetry:
     if model.ordered:
         return Symmetry(None, [np.eye(model.states, dtype=bool)[None]])
     by = model.blocks.emissions[0].by

@@ -199,11 +199,13 @@ class Variable:
         )
         return np.expand_dims(np.squeeze(values[self.name], extra), lacking)
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """One draw from the prior."""
-        plain = self.plain
-        draw = np.where(plain.fixed, plain.constant, plain.prior.draw(rng, plain.parts))
-        return self.decode(np.where(plain.repeated, draw[:1], draw))
+    def draw(self, rng: np.random.Generator, *leading: int) -> np.ndarray:
+        """A draw from the prior, or an array of them with these `leading` axes."""
+        plain, prior = self.plain, self.plain.prior
+        if leading:
+            prior = prior._make(np.broadcast_to(own, (*leading, *plain.shape)) for own in prior)
+        draw = np.where(plain.fixed, plain.constant, prior.draw(rng, plain.parts))
+        return self.decode(np.where(plain.repeated, draw.take([0], len(leading)), draw))
 
 
 type Variables = dict[str, Variable]

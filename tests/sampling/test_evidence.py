@@ -6,7 +6,7 @@ from panels import CATALOGUE, TIMED, blank_panel, blank_visits, simulated_model
 from scipy.special import logsumexp
 
 import ltabayes as lta
-from ltabayes.spec.simulation import draw_prior
+from ltabayes.spec.variables import take_draws
 
 QUICK = ["base", "poisson", "random_intercept", "shared_effects", "measurement_by_wave"]
 EXTRA = {
@@ -17,6 +17,15 @@ EXTRA = {
     "ordered_waves": ({"waves": 2}, {"measurement": "by_wave", "ordered": True}),
     "ordered_uneven": ({}, {"ordered": True, "priors": {"delta": {"a": [[2, 1], [1, 1]]}}}),
 }
+
+
+def prior_draws(model, count):
+    """Any order is met by rejection."""
+    rng, parts = np.random.default_rng(1), []
+    while sum(len(part["pi"]) for part in parts) < count:
+        values = {name: variable.draw(rng, count) for name, variable in model.variables.items()}
+        parts.append(take_draws(values, (model.blocks.order.gaps(values) > 0).all(axis=1)))
+    return {name: np.concatenate([part[name] for part in parts]) for name in model.variables}
 
 
 @pytest.mark.parametrize("states", [1, 2, 3])
@@ -44,10 +53,7 @@ def test_it_is_the_mean_likelihood_of_draws_from_the_prior(variant):
         priors = {"mu": (0, 0.7), "sigma": (1, 8), "count_mean": (40, 10), "correlation": 0.5}
         priors |= {"beta_mu": (0, 0.02), "beta_count": (0, 0.02)}
         model = model.with_options(priors={n: priors[n] for n in priors if n in model.variables})
-    rng = np.random.default_rng(1)
-    draws = [draw_prior(model, rng) for _ in range(10_000)]
-    values = {name: np.array([draw[name] for draw in draws]) for name in model.variables}
-    logs = lta.log_likelihood(model, **values).sum(axis=1)
+    logs = lta.log_likelihood(model, **prior_draws(model, 10_000)).sum(axis=1)
     mean = logsumexp(logs) - np.log(len(logs))
     error = np.exp(logs - mean).std() / np.sqrt(len(logs))
 

@@ -46,21 +46,21 @@ class Order(Block):
         return gaps.reshape(*gaps.shape[:-2], gaps.shape[-2] * gaps.shape[-1])
 
     def sort(self, values: Values) -> Values:
-        """One set of values, with the states' measurement rearranged to follow the ranking.
+        """The values, with the states' measurement rearranged to follow the ranking.
 
         Where only some items vary, all waves or groups are sorted as the first one is.
         """
         if not len(self.ranking):
             return values
         levels = mean_levels(self.emissions, values)
-        order = np.indices(levels.shape)[1][..., None]
-        order[:, self.ranking, 0] = self.ranking[levels[:, self.ranking].argsort()]
+        order = np.indices(levels.shape)[-1][..., None]
+        order[..., self.ranking, 0] = self.ranking[levels[..., self.ranking].argsort()]
         if any(block.ties(block.by) for block in self.emissions):
-            order = order[:1]
+            order = order[..., :1, :, :]
         return values | {
             name: np.take_along_axis(
                 variable.expand(values, block.by, *variable.dims[-2:]), order, -2
-            ).reshape(variable.shape)
+            ).reshape(values[name].shape)
             for block in self.emissions
             for name, variable in block.variables.items()
             if "state" in variable.dims
