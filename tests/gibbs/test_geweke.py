@@ -50,6 +50,12 @@ NOISY = {
 """Priors that keep the posterior about as wide as the fixed metrics."""
 
 
+@pytest.fixture(autouse=True)
+def few_axes(monkeypatch):
+    """The metrics here have two axes. Room for more is filled with zeros, which only take time."""
+    monkeypatch.setattr(marginal, "MOST_AXES", 8)
+
+
 def small_model(variant, kind):
     """Few items, so that the states are uncertain and many people share a history."""
     shape, options = CATALOGUE[variant]
