@@ -31,6 +31,7 @@ from .results.plots.parameters import plot_durations as plot_durations
 from .results.plots.parameters import plot_estimates as plot_estimates
 from .results.plots.parameters import plot_item_effects as plot_item_effects
 from .results.plots.parameters import plot_rates as plot_rates
+from .results.plots.people import plot_person as plot_person
 from .results.plots.printing import save_figure as save_figure
 from .results.plots.profiles import plot_profiles as plot_profiles
 from .results.plots.samplers import plot_alignment as plot_alignment
@@ -40,7 +41,6 @@ from .results.plots.samplers import plot_forest as plot_forest
 from .results.plots.samplers import plot_rank as plot_rank
 from .results.plots.samplers import plot_trace as plot_trace
 from .results.plots.trends import plot_flows as plot_flows
-from .results.plots.trends import plot_person as plot_person
 from .results.plots.trends import plot_prevalence as plot_prevalence
 from .results.plots.trends import plot_survival as plot_survival
 from .results.report.manuscript import write_tables as write_tables

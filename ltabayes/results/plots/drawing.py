@@ -24,7 +24,7 @@ from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len, chop_cells
 
 from ltabayes.data.errors import InputError
-from ltabayes.results.tables.common import evenly, part_label
+from ltabayes.results.tables.common import evenly, part_label, state_label
 from ltabayes.results.tables.sharing import shown
 
 type Where = Axes | Sequence[Axes] | np.ndarray | None
@@ -85,6 +85,16 @@ def folded(text: object, width: int, lines: int = 2) -> str:
 def inches(labels: Iterable[str]) -> float:
     """About how wide the widest of some labels is."""
     return LETTER * max((cell_len(line) for text in labels for line in text.split("\n")), default=0)
+
+
+def state_names(states: Iterable[object]) -> list[str]:
+    """The states' labels in a key."""
+    return [folded(state_label(state), 22) for state in states]
+
+
+def key_width(labels: Iterable[str]) -> float:
+    """The inches that a key beside the panels takes."""
+    return inches(labels) + 0.7
 
 
 def labels_along(table: pd.DataFrame, level: str) -> list[Any]:

@@ -12,9 +12,9 @@ from matplotlib.patches import Circle, FancyArrowPatch, Rectangle
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import Where, folded, ink_on, state_colours
 from ltabayes.results.tables.common import Fit, described, needs_lasting, state_label
-from ltabayes.results.tables.effects import At
 from ltabayes.results.tables.margins import transitions
 from ltabayes.results.tables.rates import Time
+from ltabayes.results.tables.scenarios import At
 from ltabayes.results.tables.sharing import shown
 from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from ltabayes.data.errors import InputError
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, INK, MOST_PANELS, MUTED, Where, folded
-from ltabayes.results.tables.common import Fit, described, part_label, state_label
-from ltabayes.results.tables.effects import At
+from ltabayes.results.tables.common import Fit, described, part_label
 from ltabayes.results.tables.parameters import estimates, item_effects, measurement_tables
 from ltabayes.results.tables.rates import Time, rates
+from ltabayes.results.tables.scenarios import At
 from ltabayes.results.tables.sharing import shown
 from ltabayes.results.tables.trends import durations
 from ltabayes.spec.model import LTA
@@ -113,12 +113,12 @@ def _figure(fit: Fit, title: str, tables: dict[str, pd.DataFrame], ax: Where) ->
     is_cut = len(panels) > MOST_PANELS or max(map(len, labels)) > MOST_ROWS
     panels, labels = panels[:MOST_PANELS], [own[:MOST_ROWS] for own in labels[:MOST_PANELS]]
     states = model.coords["state"]
-    names = [folded(state_label(state), 22) for state in states]
+    names = drawing.state_names(states)
     has_states = ["state" in rows for *_, rows in panels]
     pitches = [0.15 + 0.1 * (len(states) if own else 1) for own in has_states]
     height = max(pitch * len(own) for pitch, own in zip(pitches, labels, strict=True)) + 1.3
     size = 3.4 + max(map(drawing.inches, labels)), height
-    page = drawing.canvas(ax, len(panels), size, any(has_states) * (drawing.inches(names) + 0.7), 2)
+    page = drawing.canvas(ax, len(panels), size, any(has_states) * drawing.key_width(names), 2)
     is_long, keys = len(panels) == 1 and len(panels[0][0]) > 44, dict[str, Any]()  # for a title
     for axes, (heading, scale, rows), own in zip(page.axes, panels, labels, strict=True):
         rows = rows[rows["label"].isin(own)]

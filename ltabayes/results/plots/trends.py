@@ -11,13 +11,11 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ltabayes.data.errors import InputError
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, INK, Where, folded, labels_along, state_colours
 from ltabayes.results.tables.common import Fit, described, is_lasting, state_label
-from ltabayes.results.tables.effects import At
-from ltabayes.results.tables.people import classify
 from ltabayes.results.tables.rates import Time, survival
+from ltabayes.results.tables.scenarios import At
 from ltabayes.results.tables.sharing import shown
 from ltabayes.results.tables.trends import flows, prevalence
 
@@ -42,10 +40,10 @@ def plot_prevalence(
     table = prevalence(fit, time=time, by_group=by_group, prob=prob)
     parts, notes = drawing.facets(table, "group")
     waves, states = labels_along(table, "wave"), labels_along(table, "state")
-    names = [folded(state_label(state), 22) for state in states]
+    names = drawing.state_names(states)
     is_apart = len(waves) == 1 or not is_lasting(described(fit))  # so no line joins the waves
     width = 5.5 if len(parts) == 1 else 4.0
-    page = drawing.canvas(ax, len(parts), (width, 3.4), drawing.inches(names) + 0.7)
+    page = drawing.canvas(ax, len(parts), (width, 3.4), drawing.key_width(names))
     for panel, part in zip(page.axes, parts.values(), strict=True):
         shares = drawing.filled(part, wave=waves, state=states)
         lines = []
@@ -119,7 +117,7 @@ def _over_time(
         for key in own or [{}]
     ]
     page = drawing.canvas(
-        ax, len(parts), (5.5 if len(parts) == 1 else 4.0, 3.4), drawing.inches(names) + 0.7
+        ax, len(parts), (5.5 if len(parts) == 1 else 4.0, 3.4), drawing.key_width(names)
     )
     for panel, part, seen in zip(page.axes, parts.values(), points.values(), strict=True):
         curves = (_split(own, dims) for own in (part, seen))
@@ -150,46 +148,6 @@ def _split(table: pd.DataFrame, dims: list[str]) -> list[pd.DataFrame]:
     return [own for _, own in table.groupby(dims, sort=False)] if dims else [table]
 
 
-def plot_person(fit: Fit, *ids: Any, ax: Where = None) -> Figure:
-    """Some people's probabilities of the states at each of their waves or visits, as stacked bars.
-
-    It shows single people, so it is not for sharing. `ax` is an Axes, or one for each id.
-
-    Examples
-    --------
-    >>> plot_person(fit, 100002, 100003)
-    """
-    model = described(fit)
-    known = {str(own): row for row, own in enumerate(model.panel.ids.tolist())}
-    for own in (own for own in ids or [None] if str(own) not in known):
-        raise InputError(f"Name people by their ids, such as {next(iter(known))}, not {own!r}.")
-    rows = np.array(list(dict.fromkeys(known[str(own)] for own in ids))[: drawing.MOST_PANELS])
-    table, states = classify(fit, model.panel.take(rows)), model.coords["state"]
-    table.attrs["notes"], names = (), [folded(state_label(state), 22) for state in states]
-    page = drawing.canvas(ax, len(rows), (4.5, 2.2), drawing.inches(names) + 0.7, columns=2)
-    for panel, (person, own) in zip(page.axes, table.groupby("id", sort=False), strict=True):
-        when, p = own.index.get_level_values(-1), own.iloc[:, : len(states)].to_numpy()
-        x = np.arange(len(p)) if model.panel.waves else when
-        width = (
-            0.6
-            if model.panel.waves or len(x) == 1
-            else max(0.6 * np.diff(x).min(), (x[-1] - x[0]) / 100)
-        )
-        for share, top, colour in zip(
-            p.T, p.cumsum(axis=1).T, state_colours(len(states)), strict=True
-        ):
-            panel.bar(x, share, width, top - share, color=colour)
-        drawing.plain_frame(panel, "bottom")
-        if model.panel.waves:
-            drawing.wave_ticks(panel.xaxis, model.panel.waves, 3.7)
-        else:
-            panel.tick_params("x", labelrotation=30 * (when.dtype.kind == "M"))
-        panel.set(xlabel=str(when.name).capitalize(), ylabel="Probability", ylim=(0, 1))
-        panel.set_title(f"Id {person}", fontsize=10)
-    page.legend([drawing.swatch(colour) for colour in state_colours(len(states))], names)
-    return page.finish("States of single people", table.attrs)
-
-
 def plot_flows(fit: Fit, *, by_group: bool = False, ax: Where = None) -> Figure:
     """An alluvial plot: each wave's states as a column, and ribbons as wide as the flows between.
 
@@ -201,9 +159,9 @@ def plot_flows(fit: Fit, *, by_group: bool = False, ax: Where = None) -> Figure:
     parts, notes = drawing.facets(table, "group")
     model = described(fit)
     waves, states = model.panel.waves[: MOST_FLOWS + 1], model.coords["state"]
-    names = [folded(state_label(state), 22) for state in states]
+    names = drawing.state_names(states)
     width = float(np.clip(1.3 * len(waves) + 1, 4.5, 10))
-    page = drawing.canvas(ax, len(parts), (width, 4.0), drawing.inches(names) + 0.7)
+    page = drawing.canvas(ax, len(parts), (width, 4.0), drawing.key_width(names))
     for panel, part in zip(page.axes, parts.values(), strict=True):
         moves = model.coords["move"][:MOST_FLOWS]
         flow = drawing.filled(part, move=moves, from_state=states, to_state=states)[..., 0]

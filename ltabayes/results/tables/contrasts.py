@@ -22,9 +22,10 @@ from ltabayes.results.tables.common import (
     needs_waves,
     unpack,
 )
-from ltabayes.results.tables.effects import At, acting_on, checked_at, level_of, scenario_phrase
+from ltabayes.results.tables.effects import acting_on, level_of
 from ltabayes.results.tables.margins import chain_draws
 from ltabayes.results.tables.rates import Time, moves_over_time, shares_over_time
+from ltabayes.results.tables.scenarios import At, checked_at, scenario_phrase
 from ltabayes.results.tables.trends import prevalence_draws
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA

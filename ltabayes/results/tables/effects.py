@@ -1,16 +1,14 @@
-"""Covariates: their effects as odds ratios, and the design had everybody the same values."""
+"""Covariates: where they enter a model, and their effects as odds ratios."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ltabayes.data.errors import InputError, nearest_hint
-from ltabayes.data.panel import Covariate
+from ltabayes.data.visits import Visits
 from ltabayes.results.tables.common import (
     POSITIVE,
     Fit,
@@ -22,14 +20,10 @@ from ltabayes.results.tables.common import (
     unpack,
 )
 from ltabayes.spec.blocks.base import Block
-from ltabayes.spec.blocks.chain import Design
-from ltabayes.spec.covariates import build_design
 from ltabayes.spec.model import LTA
 from ltabayes.spec.options import CHAIN
 from ltabayes.spec.variables import Values, Variables
 
-type At = Mapping[str, Any] | None
-"""One value, or a list of them, by covariate."""
 INTERACTIONS = (
     "A term that is part of an interaction has its effect where the others are 0 or at their first "
     "level. The interaction's ratio multiplies that effect."
@@ -78,14 +72,11 @@ def use_of(model: LTA, formula: str) -> Use:
         x, counts = design.initial[:, None], panel.followed & (panel.opening != later)
         if later:
             x = design.transition
-            waves, counts = (waves, counts) if panel.waves else (slice(None), panel.spanned)  # type: ignore[attr-defined]
-        slot, by_origin = (
-            (wave[:, waves] - 1) * getattr(block, "by_wave", 0),
-            model.transition_effects != "shared",
-        )
-        return Use(
-            block, waves, x, counts[:, waves], slot, group[:, waves], by_origin and later > 0
-        )
+        if later and isinstance(panel, Visits):
+            waves, counts = slice(None), panel.spanned
+        slot = (wave[:, waves] - 1) * getattr(block, "by_wave", 0)
+        by_origin = later > 0 and model.transition_effects != "shared"
+        return Use(block, waves, x, counts[:, waves], slot, group[:, waves], by_origin)
     item = formula.removeprefix("item ")
     block = next(own for own in model.blocks.emissions if item in own.items)
     terms = zip(block.effects.terms, block.effects.column, strict=True) if block.effects else ()
@@ -188,60 +179,6 @@ def contrast_of(
     if row.block == "initial":
         text = f"start in {name(row.to_state)} vs {name(row.reference)}"
     return f"waves {row.move}: {text}" if getattr(row, "move", "") else text, row.covariate
-
-
-def checked_at(at: At) -> dict[str, Any]:
-    """`at` as a dict of its own."""
-    if not isinstance(at, Mapping | None):
-        raise InputError(f"at takes a mapping such as {{'age': 50}}, not {at!r}.")
-    return dict(at or {})
-
-
-def scenarios(
-    model: LTA, at: At, dims: Collection[str]
-) -> tuple[dict[str, list[Any]], Iterator[Design]]:
-    """The lists in `at`, which are to join a table's `dims`, and each combination's design."""
-    at = checked_at(at)
-    lists = {key: list(dict.fromkeys(value)) for key, value in at.items() if np.ndim(value) == 1}
-    if not all(lists.values()):
-        raise InputError(f"at needs at least one value for each covariate, and is {at!r}.")
-    if clash := set(lists) & set(dims):
-        raise InputError(f"The table has a level {clash.pop()!r}. Give that covariate one value.")
-    each = ({**at, **dict(zip(lists, chosen, strict=True))} for chosen in product(*lists.values()))
-    return lists, (_design_at(model, scenario) for scenario in each)
-
-
-def scenario_phrase(model: LTA, blocks: Sequence[Block], at: At) -> str:
-    """Which of some blocks' covariates `at` sets, and which are averaged over."""
-    covariates = acting_on(model, blocks)
-    chosen = " and ".join(
-        f"{name} = {' or '.join(map(str, value)) if np.ndim(value) else value}"
-        for name, value in (at or {}).items()
-        if name in covariates
-    )
-    rest = ", ".join(name for name in covariates if name not in (at or {}))
-    return (chosen and f", at {chosen}") + (rest and f", averaged over the sample's {rest}")
-
-
-def _design_at(model: LTA, at: Mapping[str, Any]) -> Design:
-    known = {name: model.panel.covariate(name) for name in model.predictors}
-    for name, value in at.items():
-        if name == model.group:
-            raise InputError(f"{name!r} is the group, and the table has rows for every group.")
-        if name not in known:
-            raise InputError(f"The model has no covariate {name!r}. {nearest_hint(name, known)}")
-        own = known[name]
-        known[name] = replace(own, values=np.full(own.values.shape, _code(own, value)))
-    panel = replace(model.panel, covariates=tuple(known.values()))
-    return build_design(model, panel, model.blocks.scaling)[0] if at else model.design
-
-
-def _code(covariate: Covariate, value: Any) -> float:
-    if covariate.levels:
-        return float(level_of(covariate.name, value, covariate.levels))
-    if not isinstance(value, Real) or not np.isfinite(float(value)):
-        raise InputError(f"The covariate {covariate.name!r} needs a number, not {value!r}.")
-    return float(value)
 
 
 def level_of(name: str, value: Any, levels: Sequence[Any]) -> int:

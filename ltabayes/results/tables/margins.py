@@ -17,7 +17,6 @@ from ltabayes.results.tables.common import (
     needs_no_time,
     unpack,
 )
-from ltabayes.results.tables.effects import At, scenario_phrase, scenarios
 from ltabayes.results.tables.population import (
     Population,
     Steps,
@@ -28,6 +27,7 @@ from ltabayes.results.tables.population import (
     sample_mean,
 )
 from ltabayes.results.tables.rates import Time, timed_transitions
+from ltabayes.results.tables.scenarios import At, scenario_phrase, scenarios
 from ltabayes.spec.blocks.chain import Design, Initial, Transition
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Coords, Values

@@ -21,7 +21,7 @@ from ltabayes.results.tables.common import (
     plausible,
     unpack,
 )
-from ltabayes.results.tables.effects import At, acting_on, effect_notes, scenario_phrase, scenarios
+from ltabayes.results.tables.effects import acting_on, effect_notes
 from ltabayes.results.tables.follow_up import observed_shares, usual_gap, usual_times
 from ltabayes.results.tables.population import (
     FEW,
@@ -31,6 +31,7 @@ from ltabayes.results.tables.population import (
     population_of,
     sample_mean,
 )
+from ltabayes.results.tables.scenarios import At, scenario_phrase, scenarios
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.blocks.rates import Rates, over

@@ -16,7 +16,6 @@ from ltabayes.results.tables.common import (
     needs_waves,
     unpack,
 )
-from ltabayes.results.tables.effects import At, scenario_phrase, scenarios
 from ltabayes.results.tables.population import (
     affordable,
     empty_state_notes,
@@ -24,6 +23,7 @@ from ltabayes.results.tables.population import (
     population_of,
 )
 from ltabayes.results.tables.rates import Time, timed_durations, timed_prevalence
+from ltabayes.results.tables.scenarios import At, scenario_phrase, scenarios
 from ltabayes.spec.arguments import refuse, whole_number
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
