@@ -131,7 +131,7 @@ def test_tables_match_msm(name, shared):
         assert found.to_numpy() == pytest.approx(np.ravel(expected[key]), rel=within)
 
 
-def test_observed_survival_is_kaplan_meier_and_the_living_are_as_last_seen():
+def test_observed_survival_is_kaplan_meier_and_the_living_are_interpolated():
     panel = blank_visits(90, levels=(3,), missing=0)
     model = lta.LTA(panel, 3, misreport=[], exact=3)
     fit, times = fit_of(model, [clear_truth(model)]), np.array([0, 0.7, 2, 3.1])
@@ -141,11 +141,14 @@ def test_observed_survival_is_kaplan_meier_and_the_living_are_as_last_seen():
     table = lta.survival(fit, time=times)
     assert table["observed"].to_numpy() == pytest.approx(curve)
     assert table["at_risk"].tolist() == [(span >= time).sum() for time in times]
-    latest = pd.Series(state)[panel.elapsed <= 2].groupby(panel.owner[panel.elapsed <= 2]).last()
-    shares = np.bincount(latest[span >= 2]) / (span >= 2).sum() * curve[2]
+    visits = [(panel.owner == person) & (state < 2) for person in np.flatnonzero(span >= 2)]
+    ill = np.mean([np.interp(2, panel.elapsed[own], state[own]) for own in visits])
     assert lta.prevalence(fit, time=2)["observed"].tolist() == pytest.approx(
-        [*shares, 1 - curve[2]]
+        [(1 - ill) * curve[2], ill * curve[2], 1 - curve[2]]
     )
+    fitted, seen = lta.plot_survival(fit, time=times).axes[0].lines
+    assert seen.get_xydata() == pytest.approx(np.column_stack([times, curve]))
+    assert np.interp(times, *fitted.get_data()) == pytest.approx(table["mean"].to_numpy())
     assert lta.survival(fit, time=99)["observed"].isna().all()
 
 

@@ -21,16 +21,8 @@ from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import take_draws
 
 COLUMNS = (
-    *(
-        "log_likelihood",
-        "parameters",
-        "scaling_correction",
-        "aic",
-        "bic",
-        "adjusted_bic",
-        "caic",
-        "awe",
-    ),
+    *("log_likelihood", "parameters", "scaling_correction"),
+    *("aic", "bic", "adjusted_bic", "caic", "awe"),
     *("blrt_statistic", "blrt_p", "elpd_loo", "elpd_diff", "dse", "p_loo", "high_k"),
     *("marginal_likelihood", "marginal_mcse", "entropy", "entropy_mplus", "entropy_in_study"),
     *("smallest_state", "reached", "status", "respondents"),

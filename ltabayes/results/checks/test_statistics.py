@@ -96,14 +96,8 @@ def settle_coding(model: LTA, checked: Panel, typical: Values | None) -> Coding:
         elif 0 < len(own.levels) <= MOST_LEVELS:
             codes = np.nan_to_num(own.values.T, nan=MISSING).astype(int)
             covariates.append(_Answers(own.name, own.levels, len(own.levels) == 2, codes, codes))
-    return Coding(
-        levels,
-        scored,
-        [scale for _, scale in bands],
-        typical or {},
-        covariates,
-        schedule_of(checked),
-    )
+    numeric = [scale for _, scale in bands]
+    return Coding(levels, scored, numeric, typical or {}, covariates, schedule_of(checked))
 
 
 def _bands(numbers: np.ndarray) -> tuple[tuple[str, ...], tuple[float, float, np.ndarray]]:
@@ -131,10 +125,8 @@ def statistics(model: LTA, panels: Sequence[Panel], coding: Coding) -> Iterator[
         stacked = model.take(np.tile(np.arange(len(model.panel.ids)), len(panels)))
         stacked = stacked.with_answers(replace(stacked.panel, **arrays))
         found = state_probabilities(stacked, take_draws(typical, None))
-        weights, profiles = (
-            found.reshape(len(panels), -1, *found.shape[1:]),
-            [*_profiles(model, typical)],
-        )
+        weights = found.reshape(len(panels), -1, *found.shape[1:])
+        profiles = [*_profiles(model, typical)]
     for panel, own in zip(panels, weights, strict=True):
         yield _statistics(model, panel.uncoded(), coding, profiles, own.T)
 
@@ -249,15 +241,8 @@ def _pairs(
             one, other = everything[a], everything[b]
             own, table = (s[a, b] if by_state else s[a, b].sum(0)[None] for s in (moments, tables))
             label, both = (check, f"{one.name} & {other.name}", "all"), one.given & other.given
-            yield from _dependence(
-                label,
-                both,
-                schedule.people(both),
-                one.scored and other.scored,
-                own,
-                table,
-                by_state,
-            )
+            people, scored = schedule.people(both), one.scored and other.scored
+            yield from _dependence(label, both, people, scored, own, table, by_state)
 
 
 def _lags(items: list[_Answers], schedule: Schedule) -> Iterator[Statistic]:

@@ -36,13 +36,10 @@ CHECKS = {
 }
 GAPS = {"bic": "BIC above the best", "elpd_diff": "LOO elpd below the best"}
 ML_GAPS = {
-    name: f"{title} above the best"
-    for name, title in {
-        "bic": "BIC",
-        "adjusted_bic": "Adjusted BIC",
-        "aic": "AIC",
-        "awe": "AWE",
-    }.items()
+    "bic": "BIC above the best",
+    "adjusted_bic": "Adjusted BIC above the best",
+    "aic": "AIC above the best",
+    "awe": "AWE above the best",
 }
 SHARES = {"entropy": "Entropy", "smallest_state": "Smallest state's share"}
 MOST_NAMED = 6
@@ -147,11 +144,8 @@ def plot_checks(checks: Fit | pd.DataFrame, *, ax: Where = None) -> Figure:
 
 
 def _statistic(kind: str, item: str, wave: str, statistic: str) -> str:
-    when = (
-        ""
-        if wave == "all"
-        else f", {'wave ' * (kind == 'margins' and not wave.startswith('time'))}{wave}"
-    )
+    is_wave = kind == "margins" and not wave.startswith("time")
+    when = f", {'wave ' * is_wave}{wave}" * (wave != "all")
     return folded(f"{item}{when}: {statistic}", 48)
 
 

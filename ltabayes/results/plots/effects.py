@@ -17,6 +17,8 @@ from ltabayes.results.tables.sharing import shown
 from ltabayes.spec.model import LTA
 
 MOST_ROWS = 100
+REACH = 20
+"""Intervals are cut this factor beyond a panel's estimates, so that a vague one hides no other."""
 
 
 def plot_effects(
@@ -51,7 +53,7 @@ def plot_effects(
         axes.set_yticks(range(len(part)), own)
     notes.append(
         f"{table.attrs['intervals']}. A ratio is per unit of the covariate. An open marker's "
-        "interval includes 1."
+        "interval includes 1, and one with an arrow goes on."
     )
     return page.finish(title, table.attrs, notes, [key for _, key in parts])
 
@@ -60,7 +62,8 @@ def _clearest(rows: pd.DataFrame) -> pd.DataFrame:
     """At most `MOST_ROWS`, in their own order, with ratios that a log scale can show."""
     ends = ["median", "lower", "upper"]
     if "boundary" in rows:
-        rows.loc[rows["boundary"] | rows["sd"].isna(), ends] = np.nan
+        is_endless = np.isinf(rows["upper"])
+        rows.loc[rows["boundary"] | rows["sd"].isna() | is_endless, ends] = np.nan
     rows[ends] = rows[ends].clip(1e-30, 1e30)
     clarity = np.log(rows["median"]).abs() / np.log(rows["upper"] / rows["lower"])
     return rows.loc[clarity.fillna(0).nlargest(MOST_ROWS).index.sort_values()]
@@ -80,7 +83,11 @@ def _forest(ax: Axes, rows: pd.DataFrame, states: list[Any]) -> None:
     ax.axvline(1, color=MUTED, lw=0.8)
     for place in places[rows["median"].isna()]:
         ax.text(1, place, " not estimable", va="center", fontsize=8, color=MUTED)
-    ax.hlines(places, rows["lower"], rows["upper"], colors=list(colours), lw=1.8)
+    span = np.nanmin([1, *rows["median"]]) / REACH, np.nanmax([1, *rows["median"]]) * REACH
+    ends = rows[["lower", "upper"]].to_numpy()
+    ax.hlines(places, *ends.clip(*span).T, colors=list(colours), lw=1.8)
+    for place, side in np.argwhere((ends < span[0]) | (ends > span[1])):
+        ax.plot(span[side], place, "<>"[side], color=colours[place], markersize=5)
     ax.scatter(
         rows["median"], places, 26, np.where(clear, colours, "#FFFFFF"), ec=colours, zorder=3
     )

@@ -40,10 +40,8 @@ def plot_transitions(
         What the intervals hold. None leaves them out, as many states in a narrow figure need.
     ax : Axes, or one for each panel, optional
     """
-    table, title = (
-        transitions(fit, at, time=time, prob=0.95 if prob is None else prob),
-        "Transition probabilities",
-    )
+    table = transitions(fit, at, time=time, prob=0.95 if prob is None else prob)
+    title = "Transition probabilities"
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
     model = described(fit)
@@ -132,11 +130,12 @@ def plot_diagram(
     """
     if least not in (None, 0):
         check_probability("least", least)
-    needs_lasting(described(fit), "a diagram of who stays. Use plot_flows or plot_transitions")
+    model = described(fit)
+    needs_lasting(model, "a diagram of who stays. Use plot_flows or plot_transitions")
     table, title = transitions(fit, at, time=time), "Who stays and who moves"
     if table.empty:
         return drawing.nothing_to_draw(ax, title, table)
-    parts, notes = _matrices(table, described(fit))
+    parts, notes = _matrices(table, model)
     names = [folded(state_label(s), 16, 3) for s in drawing.labels_along(table, "from_state")]
     least = _threshold(table, len(names)) if least is None else least
     angles = -np.pi * (0.5 + (1 + 2 * np.arange(len(names))) / len(names))  # clockwise
@@ -159,9 +158,7 @@ def plot_diagram(
             ha, va = ("right", "center", "left")[side], ("top", "center", "bottom")[level]
             x, y = centre + (NODE + 0.08) * direction
             panel.text(x, y, name, fontsize=9 * zoom, ha=ha, va=va)
-    notes += ["Estimated probabilities from one wave to the next."] * bool(
-        described(fit).panel.waves
-    )
+    notes += ["Estimated probabilities from one wave to the next."] * bool(model.panel.waves)
     notes += [f"Moves under {100 * least:g}% are not drawn."] * (least > 0)
     return page.finish(title, table.attrs, notes, parts)
 

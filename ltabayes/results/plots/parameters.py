@@ -58,12 +58,8 @@ def plot_durations(
     """The table of `durations`, whose arguments these are, but for endless stays."""
     table = durations(fit, at, time=time, prob=prob)
     table = table[~np.isinf(table["median"])].assign(mean=lambda own: own["median"])
-    return _figure(
-        fit,
-        "Time in the states",
-        {"Time" if not described(fit).panel.waves else "Waves": table},
-        ax,
-    )
+    unit = "Waves" if described(fit).panel.waves else "Time"
+    return _figure(fit, "Time in the states", {unit: table}, ax)
 
 
 def plot_measurement(fit: Fit) -> Figure:
@@ -125,10 +121,8 @@ def _figure(fit: Fit, title: str, tables: dict[str, pd.DataFrame], ax: Where) ->
         if "state" not in rows:
             _dots(axes, rows, own, 0, {"color": INK, "marker": "o"})
         for at, state in enumerate(states if "state" in rows else ()):
-            offset, style = (
-                0.7 * ((at + 0.5) / len(states) - 0.5),
-                drawing.state_style(at, len(states)),
-            )
+            offset = 0.7 * ((at + 0.5) / len(states) - 0.5)
+            style = drawing.state_style(at, len(states))
             keys[names[at]] = _dots(axes, rows[rows["state"] == state], own, offset, style)
         axes.axvline(0, color=MUTED, lw=0.8)
         drawing.plain_frame(axes, "bottom")

@@ -17,7 +17,7 @@ from ltabayes.comparisons.inference_data import model_of, values_of
 from ltabayes.comparisons.runs import LOG_LIKELIHOOD
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.results.plots import drawing
-from ltabayes.results.tables.common import Results, fits_of
+from ltabayes.results.tables.common import Results, evenly, fits_of
 from ltabayes.sampling.uniformity import Calibration
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values, free_labels, free_values
@@ -90,7 +90,7 @@ def plot_rank(fits: Results, parameters: Parameters = None) -> Figure:
     with np.errstate(all="ignore"):
         ess = min(np.nan_to_num(array_stats.ess(a)).min() / a.shape[1] for a in arrays)
     kept = min(int(np.clip(ess / 2, 20, 200)), *(a.shape[2] for a in arrays))
-    chains = np.hstack([a[..., np.linspace(0, a.shape[2] - 1, kept).astype(int)] for a in arrays])
+    chains = np.hstack([a[..., evenly(kept, a.shape[2])] for a in arrays])
     if chains.shape[1] < 2:
         raise InputError("A rank plot compares chains, and this fit has only one.")
     options = _by_chain(shown, chains) | _grid(len(shown.labels))
@@ -168,20 +168,15 @@ def _select(fits: Results, parameters: Parameters, room: int) -> _Chosen:
     named, comparison = fits_of(fits)
     if comparison:
         table = comparison.table.drop(LOG_LIKELIHOOD, errors="ignore")
-        labels, interest, draws = (
-            list(table.index),
-            table["difference"].to_numpy(),
-            comparison.draws,
-        )
+        labels, draws = list(table.index), comparison.draws
+        interest = table["difference"].to_numpy()
         which, notes = "that differ most", [f"Verdict: {comparison.verdict}."]
     else:
         ((name, fit),) = named.items()
         model, which, notes = model_of(fit), "that come first", []
         labels = free_labels(model.variables)
-        interest, draws = (
-            -np.arange(len(labels)),
-            {name: _by_parameter(model, values_of(fit, model))},
-        )
+        interest = -np.arange(len(labels))
+        draws = {name: _by_parameter(model, values_of(fit, model))}
     chosen = _choose(labels, parameters, interest, room, MOST_ASKED)
     if parameters is None and len(chosen) < len(labels):
         notes.append(f"Showing the {len(chosen)} of {len(labels):,} parameters {which}.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import FAINT, INK, Where, folded, labels_along, state_colours
-from ltabayes.results.tables.common import Fit, described, is_lasting, state_label
-from ltabayes.results.tables.rates import Time, survival
+from ltabayes.results.tables.common import Fit, described, is_lasting
+from ltabayes.results.tables.rates import Time, check_times, survival
 from ltabayes.results.tables.scenarios import At
 from ltabayes.results.tables.sharing import shown
 from ltabayes.results.tables.trends import flows, prevalence
@@ -22,8 +21,8 @@ from ltabayes.results.tables.trends import flows, prevalence
 MOST_MARKED = 12
 """With more waves than this, markers and printed shares would crowd the figure."""
 MOST_FLOWS = 100
-CURVE = 41
-"""The points of a curve over time."""
+CURVE = 40
+"""A curve over time has at least so many steps."""
 
 
 def plot_prevalence(
@@ -85,63 +84,56 @@ def plot_survival(
 
     The arguments are those of `survival`; `ax` is an Axes.
     """
-    return _over_time(
-        fit, partial(survival, fit, at, by_group=by_group, prob=prob), time, "Survival", ax
-    )
+    at_times = partial(survival, fit, at, by_group=by_group, prob=prob)
+    return _over_time(fit, at_times, time, "Survival", ax)
 
 
 def _over_time(
     fit: Fit, at_times: Callable[..., pd.DataFrame], time: Time, title: str, ax: Where
 ) -> Figure:
     """A curve for each state, with a panel for each group; or with no states, for each group."""
-    marked = at_times(time=time)
-    if shown(marked).empty:
-        return drawing.nothing_to_draw(ax, title, marked)
-    last = max(labels_along(marked, "time"))
+    model = described(fit)
+    marks = check_times(model, time)
     if time is not None and not np.iterable(time):
-        marked = at_times(time=np.linspace(0, last, 11))
-    table, predictors = at_times(time=np.linspace(0, last, CURVE)), described(fit).predictors
+        marks = np.linspace(0, marks[0], 11).tolist()
+    # Even steps share one matrix exponential, so even marks are to lie on the curve's own points.
+    gaps = max(len(marks) - 1, 1)
+    grid = np.linspace(0, marks[-1], gaps * -(-CURVE // gaps) + 1)
+    is_mark = np.isclose(grid[:, None], marks, rtol=1e-9, atol=0).any(axis=1)
+    table = at_times(time=np.union1d(marks, grid[~is_mark]))
+    if shown(table).empty:
+        return drawing.nothing_to_draw(ax, title, table)
     outer = [str(dim) for dim in table.index.names if dim not in ("time", "state")]
-    dims = ["state"] if (by_state := "state" in table.index.names) else outer
-    (parts, notes), (points, _) = (
-        drawing.facets(own, *outer * by_state) for own in (table, marked)
-    )
-
-    words = {dim: f"{dim} = " * (dim in predictors) for dim in dims}
-    firsts = (own.reset_index()[dims].to_dict("records")[:1] for own in _split(table, dims))
-    names = [
-        folded(
-            ", ".join(state_label(v) if by_state else f"{words[d]}{v}" for d, v in key.items()), 22
-        )
-        for own in firsts
-        for key in own or [{}]
-    ]
-    page = drawing.canvas(
-        ax, len(parts), (5.5 if len(parts) == 1 else 4.0, 3.4), drawing.key_width(names)
-    )
-    for panel, part, seen in zip(page.axes, parts.values(), points.values(), strict=True):
-        curves = (_split(own, dims) for own in (part, seen))
+    if "state" in table.index.names:
+        (parts, notes), dims = drawing.facets(table, *outer), ["state"]
+        names = drawing.state_names(model.coords["state"])
+    else:
+        parts, notes, dims = {(): table}, [], outer
+        words = [f"{dim} = " * (dim in model.predictors) for dim in dims]
+        keys = (own.index[0][:-1] if dims else () for own in _split(table, dims))
+        names = [folded(", ".join(map("{}{}".format, words, key)), 22) for key in keys]
+    size = 5.5 if len(parts) == 1 else 4.0, 3.4
+    page = drawing.canvas(ax, len(parts), size, drawing.key_width(names))
+    since = f"{'Days' if getattr(model.panel, 'dated', False) else 'Time'} since the first visit"
+    for panel, part in zip(page.axes, parts.values(), strict=True):
         lines = []
-        for at, (curve, marks) in enumerate(zip(*curves, strict=True)):
-            style: dict[str, Any] = drawing.state_style(at, len(names))
-            style |= {} if dims else {"color": INK}
+        for at, curve in enumerate(_split(part, dims)):
+            style = drawing.state_style(at, len(names)) | ({} if dims else {"color": INK})
             times, colour = curve.index.get_level_values("time"), style["color"]
-            panel.fill_between(
-                times, curve["lower"], curve["upper"], color=colour, alpha=0.18, lw=0
-            )
+            panel.fill_between(times, curve["lower"], curve["upper"], fc=colour, alpha=0.18)
             lines += panel.plot(times, curve["mean"], color=colour, lw=1.8)
-            if "observed" in marks:
-                times = marks.index.get_level_values("time")
-                panel.plot(times, marks["observed"], **style, linestyle="", markersize=4)
+            if "observed" in curve:
+                seen = curve.loc[times.isin(marks), "observed"]
+                panel.plot(times[times.isin(marks)], seen, **style, linestyle="", markersize=4)
         drawing.plain_frame(panel, "bottom")
-        panel.set(xlabel="Time since the first visit", ylabel="Share of people", ylim=(0, 1.02))
+        panel.set(xlabel=since, ylabel="Share of people", ylim=(0, 1.02))
         panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         panel.grid(axis="y", color=FAINT)
     if dims:
         page.legend(lines, names)
     notes += [table.attrs["description"], f"{table.attrs['intervals']}."]
-    notes += ["Markers are observed."] * ("observed" in marked)
-    return page.finish(title, marked.attrs, notes, parts)
+    notes += ["Markers are observed."] * ("observed" in table)
+    return page.finish(title, table.attrs, notes, parts)
 
 
 def _split(table: pd.DataFrame, dims: list[str]) -> list[pd.DataFrame]:

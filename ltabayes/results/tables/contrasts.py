@@ -1,7 +1,6 @@
 """Differences between groups, values of a covariate or waves, each with its own interval."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ from ltabayes.results.tables.scenarios import At, checked_at, scenario_phrase
 from ltabayes.results.tables.trends import prevalence_draws
 from ltabayes.spec.arguments import one_of, refuse
 from ltabayes.spec.model import LTA
+from ltabayes.spec.variables import Coords, Values
 
 QUANTITIES = {
     "prevalence": "the share of people in each state",
@@ -81,17 +81,7 @@ def contrast(
     if dim == name and name in model.predictors:
         scenario[name] = wanted = wanted or model.panel.covariate(name).levels
         refuse({f"Give the values to compare, as in {{{name!r}: [0, 1]}}.": not wanted})
-    if model.panel.waves:
-        needs_no_time(time)
-    if not model.panel.waves:
-        over_time = (
-            partial(shares_over_time, by_group=True) if of == "prevalence" else moves_over_time
-        )
-        draws, axes = over_time(model, values, scenario, time)
-    elif of == "prevalence":
-        draws, axes = prevalence_draws(model, values, scenario, by_group=True)
-    else:
-        draws, axes = chain_draws(model, values, scenario, model.blocks.chain[1])
+    draws, axes = _draws(model, values, of, scenario, time)
 
     labels = axes[dim]
     positions = [level_of(name, value, labels) for value in wanted or labels]
@@ -121,6 +111,18 @@ def contrast(
     )
 
 
+def _draws(model: LTA, values: Values, of: str, at: At, time: Time) -> tuple[np.ndarray, Coords]:
+    """Those of the table that a contrast is `of`, and their labels."""
+    if not model.panel.waves:
+        if of == "prevalence":
+            return shares_over_time(model, values, at, time, by_group=True)
+        return moves_over_time(model, values, at, time)
+    needs_no_time(time)
+    if of == "prevalence":
+        return prevalence_draws(model, values, at, by_group=True)
+    return chain_draws(model, values, at, model.blocks.chain[1])
+
+
 def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:
     """What differs, and the values to compare; none if all are."""
     given = {between: ()} if isinstance(between, str) else between
@@ -135,12 +137,8 @@ def _sides(model: LTA, of: str, between: Any) -> tuple[str, Sequence[Any]]:
     if name == "wave":
         needs_waves(model, "A contrast by wave", "Compare groups or covariates at some time.")
         needs_lasting(model, "a difference between waves")
-    acting = (
-        "wave",
-        model.group,
-        *kinds,
-        *acting_on(model, model.blocks.chain[of == "transitions" :]),
-    )
+    covariates = acting_on(model, model.blocks.chain[of == "transitions" :])
+    acting = "wave", model.group, *kinds, *covariates
     if of == "transitions":
         constant = 'One matrix serves every move. To let them differ, use transitions="by_wave".'
         refuse(

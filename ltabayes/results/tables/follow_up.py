@@ -43,13 +43,18 @@ def observed_shares(
 
     People count by their probabilities at their visits, which are 0 or 1 where states are seen.
     Entries into absorbing states add up as in Aalen and Johansen's estimator. The rest is shared
-    out as those who are still followed were at their latest visit.
+    out among those who are still followed, each interpolated linearly between their visits.
     """
     panel: Any = model.panel
     p, is_end = state_probabilities(model, typical)[:, 0], model.allowed.sum(axis=1) == 1
     start, goes_on, weight = panel.elapsed, panel.spanned[:, 0], panel.represented[panel.owner]
     end = np.where(goes_on, np.roll(start, -1), np.nextafter(start, np.inf))
     living, entered = p * ~is_end, (np.roll(p, -1, axis=0) - p).clip(0) * is_end
+    # Whoever is absorbed by the next visit stays until then as they were last seen.
+    alive, later = living.sum(axis=1, keepdims=True), np.roll(living, -1, axis=0)
+    change = later - living * later.sum(axis=1, keepdims=True) / np.maximum(alive, 1e-300)
+    slope = np.divide(change, (end - start)[:, None], np.zeros_like(p), where=goes_on[:, None])
+    lines = weight[:, None, None] * np.stack([living - slope * start[:, None], slope], axis=1)
     groups = model.design.group * by_group
     shares, people = [], []
     for group in range(len(model.coords["group"]) if by_group else 1):
@@ -59,15 +64,14 @@ def observed_shares(
         events, which = np.unique(end[gaps], return_inverse=True)
         moved = np.zeros((len(events), model.states))
         np.add.at(moved, which, (weight[:, None] * entered)[gaps])
-        at_risk = _between(
-            start[gaps], end[gaps], (weight * living.sum(axis=1))[gaps], events, "left"
-        )
+        at_risk = _between(start[gaps], end[gaps], (weight * alive[:, 0])[gaps], events, "left")
         hazard = moved / np.maximum(at_risk, moved.sum(axis=1) + 1e-300)[:, None]
         left = at_start[~is_end].sum() * np.append(1, (1 - hazard.sum(axis=1)).cumprod())
         ended = np.vstack([at_start * is_end, left[:-1, None] * hazard]).cumsum(axis=0)
 
-        now = _between(start[own], end[own], (weight[:, None] * living)[own], times, "right")
-        heads = (panel.frequency[panel.owner] * living.sum(axis=1))[own]
+        line = _between(start[own], end[own], lines[own], times, "right")
+        now = (line[:, 0] + line[:, 1] * times[:, None]).clip(0)
+        heads = (panel.frequency[panel.owner] * alive[:, 0])[own]
         people.append(_between(start[own], end[own], heads, times, "right").round())
         place = events.searchsorted(times, "right")
         found = ended[place] + left[place, None] * now / (now.sum(axis=1, keepdims=True) + 1e-300)
@@ -88,4 +92,4 @@ def _between(
         totals = np.insert(amounts[order], 0, 0, axis=0).cumsum(axis=0)
         return np.asarray(totals[edges[order].searchsorted(times, side)])
 
-    return (until(start) - until(end)).clip(0)
+    return until(start) - until(end)

@@ -43,11 +43,7 @@ def initial_states(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFra
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     when = "wave" if model.panel.waves else "visit"
     where = scenario_phrase(model, [model.blocks.initial], at)
-    return finish(
-        table,
-        fit,
-        f"The probability of each state at the first {when}{where}.",
-    )
+    return finish(table, fit, f"The probability of each state at the first {when}{where}.")
 
 
 def transitions(fit: Fit, at: At = None, *, time: Time = None, prob: float = 0.95) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from ltabayes.exact.decoding import Decoder
 from ltabayes.exact.likelihood import Frame, pieces_of
 from ltabayes.exact.passes import Scratch
 from ltabayes.results.tables.common import n_draws
-from ltabayes.results.tables.population import MOST_DISTINCT
+from ltabayes.results.tables.population import MOST_DISTINCT, stand_ins
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values, mean_draw, take_draws
 
@@ -32,12 +32,8 @@ def path_entropy(model: LTA, draws: Values) -> np.ndarray:
     people = model.histories.weight * (model.panel.respondents[rows] > 0)
     if len(rows) <= MOST_DISTINCT:
         return _total(model, draws, rows, people)
-    share, centre = (
-        np.full(MOST_DISTINCT, people.sum() / MOST_DISTINCT),
-        take_draws(mean_draw(draws), None),
-    )
-    few = rows[people.cumsum().searchsorted(share.cumsum() - share / 2)]
-    departure = _total(model, draws, few, share) - _total(model, centre, few, share)
+    (few, share), centre = stand_ins(people, MOST_DISTINCT), take_draws(mean_draw(draws), None)
+    departure = _total(model, draws, rows[few], share) - _total(model, centre, rows[few], share)
     return _total(model, centre, rows, people) + departure
 
 

@@ -53,10 +53,8 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
     probabilities, paths = np.empty((*shape, model.states)), np.empty(shape, dtype=np.int8)
     for piece, decoder in pieces(some):
         joint = decoder.average(values)
-        probabilities[piece.entries], kinds[piece.rows] = (
-            piece(joint.sum(axis=2)),
-            joint[:, 0].sum(axis=2),
-        )
+        probabilities[piece.entries] = piece(joint.sum(axis=2))
+        kinds[piece.rows] = joint[:, 0].sum(axis=2)
         paths[piece.entries] = piece(decoder.likeliest_paths(typical))
 
     history, lengths = model.histories.of_row, model.panel.lengths
@@ -75,12 +73,8 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
         columns |= {n: a[history].repeat(lengths) for n, a in mixture.by_person(own_kinds).items()}
     table = pd.DataFrame(columns, index=_person_waves(model.panel), copy=False)
     notes = () if panel is None else model.panel.notes
-    return finish(
-        table,
-        fit,
-        f"Each person's probability of each state at each {table.index.names[-1]}.",
-        notes,
-    )
+    description = f"Each person's probability of each state at each {table.index.names[-1]}."
+    return finish(table, fit, description, notes)
 
 
 def sample_paths(fit: Fit, draws: int = 20, *, seed: int | None = None) -> pd.DataFrame:

@@ -58,11 +58,17 @@ class Population:
         patterns, people = [], []
         for group in np.unique(self.design.group):
             members = np.flatnonzero(self.design.group == group)
-            running = self.people[members].cumsum()
-            count = int(np.ceil(most * running[-1] / self.people.sum()))
-            people.append(np.full(count, running[-1] / count))
-            patterns.append(members[running.searchsorted(people[-1].cumsum() - people[-1] / 2)])
+            count = int(np.ceil(most * self.people[members].sum() / self.people.sum()))
+            chosen, share = stand_ins(self.people[members], count)
+            patterns.append(members[chosen])
+            people.append(share)
         return Population(self.design.take(np.concatenate(patterns)), np.concatenate(people))
+
+
+def stand_ins(people: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A systematic sample of rows that hold so many `people`, and how many each stands for."""
+    share = np.full(count, people.sum() / count)
+    return people.cumsum().searchsorted(share.cumsum() - share / 2), share
 
 
 def population(design: Design, people: np.ndarray) -> Population:
@@ -170,10 +176,8 @@ def state_shares(model: LTA, values: Values) -> np.ndarray:
 def empty_state_notes(model: LTA, values: Values) -> list[str]:
     """A note on the states that may well hold almost nobody, if there are any."""
     panel, labels = model.panel, list(map(str, model.coords["state"]))
-    person_waves, whole = (
-        panel.respondents @ panel.lengths,
-        "all person-waves" if panel.waves else "all visits",
-    )
+    person_waves = panel.respondents @ panel.lengths
+    whole = "all person-waves" if panel.waves else "all visits"
     if not is_lasting(model):
         labels = [f"{labels[s]} at wave {panel.waves[w]}" for w, s in np.argwhere(model.exists)]
         person_waves, whole = panel.respondents.sum(), "the wave"

@@ -47,7 +47,7 @@ EXPONENTIAL = 2_000
 """A matrix exponential takes about as long as computing so many numbers."""
 TINY = 1e-300
 OBSERVED = (
-    "Observed shares count people as they probably were at their latest visit, so they lag behind.",
+    "Observed shares interpolate between each person's visits.",
     "Those of absorbing states are Kaplan-Meier estimates.",
 )
 
@@ -139,7 +139,7 @@ def timed_prevalence(
         shares, people = _observed(model, values, axes)
         table = table.assign(observed=shares.ravel(), at_risk=people.repeat(model.states))
     description = f"The share of people in each state, {_since(model, at)}."
-    ends = (_block(model, "").allowed.sum(axis=1) == 1).any()
+    ends = (_block(model).allowed.sum(axis=1) == 1).any()
     notes = [] if at else [" ".join(OBSERVED if ends else OBSERVED[:1])]
     return _finish(table, fit, model, values, description, notes)
 
@@ -148,19 +148,15 @@ def timed_durations(
     fit: Fit, model: LTA, values: Values, at: At, time: Time, by_group: bool, prob: float
 ) -> pd.DataFrame:
     """`durations`, for a model with rates."""
-    block, states = _block(model, ""), model.states
+    block, states = _block(model), model.states
     leaves = block.allowed.sum(axis=1) > 1
     ends = block.reachable[:, ~leaves].any(axis=1).all()
     if time is None:
         time = np.inf if ends else usual_times(model.panel)[-1]
     refuse({"durations takes one time, up to which the totals run.": np.iterable(time)})
     horizon = np.inf if time == np.inf else _times(time)[0]
-    refuse(
-        {
-            "Not everybody ends in an absorbing state, so give a finite time.": time == np.inf
-            and not ends
-        }
-    )
+    if horizon == np.inf and not ends:
+        raise InputError("Not everybody ends in an absorbing state, so give a finite time.")
 
     def stays(first: np.ndarray, q: np.ndarray) -> Iterator[np.ndarray]:
         if horizon == np.inf:
@@ -197,20 +193,20 @@ def shares_over_time(
     model: LTA, values: Values, at: At, time: Time, by_group: bool
 ) -> tuple[np.ndarray, Coords]:
     """The states' shares (draw, ..., state) at some times, and their labels."""
-    times = _times(usual_times(model.panel) if time is None else time)
+    times = check_times(model, time)
     draws, axes = _averaged(
         model, values, at, by_group, lambda pi, q: _evolved(pi[:, :, None], q, times), _cost(times)
     )
     return draws, axes | {"time": times, "state": model.coords["state"]}
 
 
-def check_times(model: LTA, time: Time) -> None:
-    """Refuse times that no table of this model could take."""
-    _block(model, "Times")
-    _times(time)
+def check_times(model: LTA, time: Time) -> list[float]:
+    """Some times in order, by default those of `prevalence`, if this model's tables take them."""
+    _block(model, "Curves and tables over time")
+    return _times(usual_times(model.panel) if time is None else time)
 
 
-def _block(model: LTA, what: str) -> Rates:
+def _block(model: LTA, what: str = "These tables") -> Rates:
     if not model.blocks.rates:
         raise NoMeaning(f"{what} need each person's own visit times. Give time= to read_panel.")
     return model.blocks.rates
@@ -252,7 +248,7 @@ def _averaged(
 
     Exponentials are dear, so a posterior's draws depart from its mean on fewer patterns than usual.
     """
-    block, is_posterior = _block(model, ""), values is plausible(values)
+    block, is_posterior = _block(model), values is plausible(values)
     lists, designs = scenarios(model, at, ["group", "time", "quantity", "state", *block.rates.dims])
     groups = {"group": model.coords["group"]} if model.group and by_group else {}
     most = FEW // 2 if is_posterior and cost >= EXPONENTIAL else MOST_DISTINCT

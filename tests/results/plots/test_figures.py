@@ -126,6 +126,16 @@ def test_forest_shows_each_odds_ratio():
         np.testing.assert_allclose(ax.collections[-1].get_offsets()[:, 0], medians)
 
 
+def test_a_vague_effect_is_cut_with_arrows_and_hides_no_other():
+    model, (values,), _ = known_fit("covariates", 30, draws=1)
+    draws = [values | {"beta_initial": values["beta_initial"] + 0} for _ in range(3)]
+    for draw, shift in zip(draws, (-30, 0, 30), strict=True):
+        draw["beta_initial"][-1, 0] += shift
+    ax = lta.plot_effects(fit_of(model, draws)).axes[0]
+    assert [line.get_marker() for line in ax.lines[1:]] == ["<", ">"]
+    assert np.ptp(np.log10(ax.get_xlim())) < 6
+
+
 def test_a_state_keeps_its_colour(exact):
     lines = [to_hex(line.get_color()) for line in lta.plot_prevalence(exact).axes[0].lines]
     circles = [to_hex(c.get_facecolor()) for c in lta.plot_diagram(exact).findobj(Circle)]
