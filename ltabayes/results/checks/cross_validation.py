@@ -10,6 +10,7 @@ from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.results.checks.psis import LEAST_DRAWS, leave_one_out
 from ltabayes.results.tables.common import n_draws, warn_unless_converged
+from ltabayes.results.tables.waiting import watched
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values
 
@@ -22,12 +23,12 @@ def loo(fit: xr.DataTree) -> ELPDDataLOO:
     exists. `elpd_i` and `pareto_k` have a term for each person, in panel order.
     """
     model = model_of(fit)
-    result = cross_validate(model, values_of(fit, model))
+    result = cross_validate(model, values_of(fit, model), "leaving one out")
     warn_unless_converged(fit.attrs.get("warning", ""))
     return result
 
 
-def cross_validate(model: LTA, values: Values) -> ELPDDataLOO:
+def cross_validate(model: LTA, values: Values, task: str = "") -> ELPDDataLOO:
     """`loo` of draws (chain, draw, ...)."""
     model.panel.needs_simple_sample(*NO_TERMS)
     if model.panel.respondents.sum() < 2:
@@ -40,7 +41,8 @@ def cross_validate(model: LTA, values: Values) -> ELPDDataLOO:
         raise InputError(f"LOO needs at least {LEAST_DRAWS} draws, and this fit has {draws}.")
     terms = np.empty((3, len(model.histories)))
     likelihood = Likelihood(model.near(values))
-    for where, log_likelihood in likelihood.by_piece(likelihood.layout.pack(values)):
+    parts = likelihood.by_piece(likelihood.layout.pack(values))
+    for where, log_likelihood in watched(parts, len(likelihood.parts), task):
         terms[:, where] = leave_one_out(log_likelihood, efficiency)
     elpd, density, shape = terms[:, model.histories.of_row[model.panel.person_rows]]
     coords, good_k = {"person": np.arange(len(elpd))}, min(1 - 1 / np.log10(draws), 0.7)

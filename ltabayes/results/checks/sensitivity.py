@@ -15,11 +15,14 @@ from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.priors import log_prior, prior_terms
 from ltabayes.results.checks.psis import LEAST_DRAWS
 from ltabayes.results.tables.common import finish, n_draws
+from ltabayes.results.tables.waiting import watched
 from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values, free_labels, free_values
 
 MOST_DRAWS = 4_000
+STEPS = 20
+"""Of the progress bar."""
 
 
 def prior_sensitivity(fit: xr.DataTree, *, threshold: float = 0.05) -> pd.DataFrame:
@@ -75,4 +78,5 @@ def log_densities(model: LTA, values: Values) -> np.ndarray:
     both = Program(own.program(), log_prior(prior_terms(own.layout), own.point))
     theta = own.layout.pack(values)
     theta[:, : own.layout.n_positive] += 1e-300  # a draw can underflow to 0
-    return own.batch(both, own.point.value)(theta)[0][:, :2]
+    batch, parts = own.batch(both, own.point.value), np.array_split(theta, min(len(theta), STEPS))
+    return np.vstack([batch(part)[0][:, :2] for part in watched(parts, len(parts), "sensitivity")])

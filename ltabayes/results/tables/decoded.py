@@ -6,6 +6,8 @@ import numpy as np
 
 from ltabayes.data.panel import Panel
 from ltabayes.exact.decoding import Decoder, decoders
+from ltabayes.exact.likelihood import pieces_of
+from ltabayes.results.tables.waiting import watched
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values
 
@@ -27,9 +29,11 @@ class Piece:
         return found[:, self._real][:, :, None] if draws else found[self._real][:, None]
 
 
-def pieces(model: LTA) -> Iterator[tuple[Piece, Decoder]]:
-    """All of a model's rows, a few at a time, with their decoder."""
-    for rows, decoder in decoders(model, np.arange(len(model.panel.ids))):
+def pieces(model: LTA, task: str = "") -> Iterator[tuple[Piece, Decoder]]:
+    """All of a model's rows, a few at a time, with their decoder. A slow `task` shows a bar."""
+    everybody = np.arange(len(model.panel.ids))
+    total = len(pieces_of(model, everybody, whole=0))
+    for rows, decoder in watched(decoders(model, everybody), total, task):
         yield Piece(model.panel, rows), decoder
 
 

@@ -49,7 +49,7 @@ def entropy(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     """
     model, values = unpack(fit)
     index = pd.Index([*model.coords["wave"], "all"], name="wave")
-    found = entropy_draws(model, values)
+    found = entropy_draws(model, values, "entropy")
     first, second = list(DEFINITIONS)[:: 1 if isinstance(fit, MaximumLikelihood) else -1]
     table = intervals(found[first], index, prob, fit)
     table[first], table[second] = table["mean"], intervals(found[second], index, prob, fit)["mean"]
@@ -60,15 +60,15 @@ def entropy(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     return finish(table, fit, description, notes)
 
 
-def entropy_draws(model: LTA, values: Values) -> dict[str, np.ndarray]:
+def entropy_draws(model: LTA, values: Values, task: str = "") -> dict[str, np.ndarray]:
     """Relative entropy by each definition, (draw, each wave and then all)."""
     values, present = decoding_draws(model, values), _present(model)
-    panel = distinct(model).panel
+    panel = (own := distinct(model)).panel
     everybody = panel.over_time(np.maximum, present)[panel.owner, None]
     weights = np.stack(np.broadcast_arrays(everybody, present))
     draws, people = n_draws(values), weights.sum(axis=1)
     total = np.zeros((draws, *people.shape))
-    for piece, decoder in pieces(distinct(model)):
+    for piece, decoder in pieces(own, task):
         doubt = (piece(entr(some.sum(axis=3)).sum(axis=3), True) for some in decoder.states(values))
         total += np.vstack([np.einsum("jhw,dhw->djw", weights[:, piece.entries], u) for u in doubt])
     most = people * np.log(model.exists.sum(axis=1))
@@ -95,7 +95,7 @@ def average_probabilities(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     slots = 1 if is_lasting(model) else model.panel.n_waves
     total, assigned = np.zeros((n_draws(values), slots, states, states)), np.zeros((slots, states))
     present = _present(model)
-    for piece, decoder in pieces(distinct(model)):
+    for piece, decoder in pieces(distinct(model), "classifying"):
         likeliest = np.eye(states)[piece(decoder.average(plausible(values)).sum(axis=2)).argmax(2)]
         members = (likeliest * present[piece.entries, :, None]).reshape(-1, slots, states)
         assigned += members.sum(axis=0)

@@ -51,7 +51,7 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
     kinds, mixtures = np.empty((len(model.histories), model.n_components)), model.blocks.mixtures
     shape = (some := distinct(model)).panel.answers.shape[:2]
     probabilities, paths = np.empty((*shape, model.states)), np.empty(shape, dtype=np.int8)
-    for piece, decoder in pieces(some):
+    for piece, decoder in pieces(some, "classifying"):
         joint = decoder.average(values)
         probabilities[piece.entries] = piece(joint.sum(axis=2))
         kinds[piece.rows] = joint[:, 0].sum(axis=2)
@@ -99,7 +99,7 @@ def sample_paths(fit: Fit, draws: int = 20, *, seed: int | None = None) -> pd.Da
     values = take_draws(values, evenly(draws, n_draws(plausible(values))))
     each, rng = model.one_row_each(), np.random.default_rng(seed)
     paths = np.empty((draws, *each.panel.answers.shape[:2]), dtype=np.int8)
-    for piece, decoder in pieces(each):
+    for piece, decoder in pieces(each, "drawing paths"):
         drawn = decoder.states(values, backward_sampling(rng))
         found = np.vstack([some.sum(axis=3).argmax(axis=3) for some in drawn])
         paths[:, piece.entries] = piece(found, draws=True)

@@ -9,6 +9,7 @@ from panels import VARIANTS, blank_panel, clear_truth, simulated_model
 from scipy import stats
 
 import ltabayes as lta
+from ltabayes.results.checks import predictive
 from ltabayes.results.checks.sensitivity import log_densities
 
 pytestmark = pytest.mark.filterwarnings("ignore::ltabayes.ConvergenceWarning")
@@ -16,7 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::ltabayes.ConvergenceWarning")
 
 def flagged(panel, states):
     model = lta.LTA(panel, states)
-    table = lta.predictive_check(lta.sample(model, draws=100, chains=2, seed=1, progressbar=False))
+    fit = lta.sample(model, draws=100, chains=2, seed=1, progressbar=False)
+    table = lta.predictive_check(fit, replicates=50)
     return table.index[table["flagged"]]
 
 
@@ -64,7 +66,7 @@ def test_counts_that_are_not_poisson_are_flagged_in_the_margins(overdispersed):
     means = np.repeat([3.0, 20.0], 150)[:, None, None] * np.ones((3, 1))
     counts = rng.poisson(means * rng.gamma(4, 1 / 4, means.shape) if overdispersed else means)
     model = lta.LTA(lta.read_panel(counts, items=["y"], counts=["y"]), 2, count_family="poisson")
-    table = lta.predictive_check(lta.sample(model, seed=1))
+    table = lta.predictive_check(lta.sample(model, seed=1), replicates=50)
     assert table.loc["margins", "flagged"].any() == overdispersed
 
 
@@ -74,11 +76,11 @@ def test_data_from_the_model_are_not_flagged():
 
 @pytest.mark.slow
 def test_p_values_are_valid_in_every_variant():
-    """At the true parameters the check is exact, and so at its least forgiving."""
+    """At the true parameters and with the fewest replicates, the check is least forgiving."""
     tables = []
     for seed, variant in enumerate(VARIANTS):
         model, truth = simulated_model(variant, 150, seed)
-        tables.append(lta.predictive_check(fit_of(model, [truth]), seed=100 + seed))
+        tables.append(lta.predictive_check(fit_of(model, [truth]), replicates=50, seed=100 + seed))
     assert sum(table["flagged"].any() for table in tables) <= stats.binom.ppf(0.999, 20, 0.01)
     assert np.mean(np.concatenate([table["p_value"] for table in tables]) < 0.05) < 0.07
 
@@ -125,6 +127,14 @@ def test_replicates_have_the_observed_gaps():
 def test_a_sample_of_people_is_noted():
     table = lta.predictive_check(known_fit("base", people=40)[2], replicates=50, people=10)
     assert table.attrs["notes"] == ("Checked on a random 10 of the 40 people.",)
+
+
+def test_a_large_panel_gets_fewer_replicates_and_they_stay_valid(monkeypatch):
+    monkeypatch.setattr(predictive, "MOST_ANSWERS", 40 * 12)
+    assert "of 50 replicates" in lta.predictive_check(known_fit("base", 40)[2]).attrs["intervals"]
+    normal = np.random.default_rng(0).normal(size=(51, 100_000))
+    p_values = predictive._surprise(normal[0], normal[1:], np.zeros(1), 49)[1]
+    assert (p_values < 0.001).sum() <= stats.binom.ppf(0.99, 100_000, 0.001)
 
 
 def test_the_prior_check_flags_a_prior_that_rules_out_the_data():

@@ -247,6 +247,6 @@ def test_every_figure_takes_maximum_likelihood_even_on_the_boundary(variant, peo
     with warnings.catch_warnings(action="ignore"):  # so few people leave some effects unlimited
         fit = lta.maximum_likelihood(simulated_model(variant, people)[0], starts=5, seed=1)
     fit.attrs["warning"] = ""
-    for plot in [*PLOTS, lta.plot_checks]:
+    for plot in [*PLOTS, lambda fit: lta.plot_checks(lta.predictive_check(fit, replicates=50))]:
         (figure := plot(fit)).draw_without_rendering()
         assert not re.search(r"(?i)posterior|\b(nan|inf)\b", " ".join(texts(figure)))
