@@ -41,13 +41,21 @@ def steps_from(layout: Layout, theta: np.ndarray, curvature: Curvature) -> tuple
 
 
 def delta_method(
-    found: np.ndarray, spread: np.ndarray, bounds: Any, prob: float = 0.95, degrees: float = np.inf
+    found: np.ndarray,
+    spread: np.ndarray,
+    bounds: Any,
+    prob: float = 0.95,
+    degrees: float = np.inf,
+    ratios: bool = False,
 ) -> Errors:
     """From a function's values (step, entry), given the `spread` along each step.
 
     `bounds` is (least, most), or such a pair for each entry. Intervals are Student's on a scale on
     which the bounds are infinitely far: the logit, the logarithm or the entry's own. With infinite
     `degrees` of freedom they are normal.
+
+    Within a standard error of 0 or 1 that scale stretches without limit, and would give the whole
+    range. So but for `ratios`, no interval reaches more standard errors than it would from there.
     """
     (least, most), (estimate, inside) = np.transpose(bounds), found[:2]
     floored, capped, flat = np.isfinite(least), np.isfinite(most), np.isinf(spread)
@@ -70,14 +78,14 @@ def delta_method(
         boundary |= flat.any() & (rounding < above) & (above < NEAR_ZERO)
         edge = np.where(np.where(capped, above < below, inside < estimate), most, least)
 
-        reach = (
-            stdtrit(degrees, (1 + prob) / 2) * sd * (floored / below + capped / above + ~floored)
-        )
-        shifts = reach * [[-1], [1]]
+        quantile = stdtrit(degrees, (1 + prob) / 2)
+        shifts = quantile * sd * (floored / below + capped / above + ~floored) * [[-1], [1]]
         ends = np.where(floored, least + below * np.exp(shifts), estimate + shifts)
         ends = np.where(
             capped, least + (most - least) * expit(np.log(below / above) + shifts), ends
         )
+        furthest = np.where((least == 0) & (not ratios), np.expm1(quantile) * sd, np.inf)
+        ends = ends.clip(estimate - furthest, estimate + furthest)
     ends = np.where((sd > 0) & (below * above > 0), ends, estimate)
     ends = np.where(drifts, np.broadcast_arrays(least, most, sd)[:2], ends)
     sd, estimate = np.where(drifts, np.nan, sd), estimate.clip(least, most)

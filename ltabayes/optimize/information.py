@@ -25,6 +25,9 @@ NO_GAP = 1e-4
 """States whose mean levels are this close lie against the model's order."""
 FLAT = 1e-6
 """The data say nothing along a direction that keeps a smaller share of its information."""
+VAGUE, FURTHER = 20, 0.03
+"""An effect is on its way to infinity if its standard error, and a further step of Newton's, are
+so many of its units: the search stopped where the likelihood had all but ceased to rise."""
 MOST_ENTRIES = 3_000
 """The information of more entries of `theta` would take minutes to decompose."""
 
@@ -92,7 +95,10 @@ def curvature(model: LTA, values: Values, sandwich: bool = False) -> Curvature:
 
     observed = (gradient(theta - STEP * basis) - gradient(theta + STEP * basis)) / (2 * STEP)
     shares, axes = np.linalg.eigh((observed + observed.T) / 2)
-    flat, axes = shares < FLAT, axes.T @ basis
+    axes = axes.T @ basis
+    reach = abs(axes[:, ~positive] / units[~positive]).max(axis=1, initial=0)
+    rising = abs(axes @ (slope / np.where(positive & ~held, theta, 1))) * reach > FURTHER * shares
+    flat = (shares < FLAT) | (rising & (reach**2 > VAGUE**2 * shares))
     directions, variances = axes[~flat], 1 / shares[~flat]
     excess = 0.0
     if sandwich and len(directions):

@@ -18,6 +18,7 @@ from scipy.linalg import expm
 
 import ltabayes as lta
 from ltabayes.cli.main import main
+from ltabayes.results.checks import predictive
 from ltabayes.results.checks.likelihood_ratio import check_nested
 from ltabayes.results.checks.nesting import irregularity
 from ltabayes.results.report.contents import contents
@@ -48,7 +49,8 @@ OF_A_FIT = [
 
 
 @pytest.fixture(autouse=True)
-def close_figures():
+def few_replicates_and_no_figures_left(monkeypatch):
+    monkeypatch.setattr(predictive, "REPLICATES", 50)
     yield
     plt.close("all")
 
@@ -129,6 +131,21 @@ def test_tables_match_msm(name, shared):
         (table.loc["total", "mean"], "total_length_of_stay_from_1", 2e-3),
     ]:
         assert found.to_numpy() == pytest.approx(np.ravel(expected[key]), rel=within)
+
+
+def test_a_hazard_ratio_that_goes_to_zero_is_marked(shared):
+    panel = lta.read_panel(
+        shared / "data/cav.csv", id="PTNUM", time="years", items="state", covariates="sex"
+    )
+    options = {"misreport": [(1, 2), (2, 1), (2, 3), (3, 2)], "start": 1, "exact": 4}
+    model = lta.LTA(
+        panel, 4, forbid=[(1, 3), (2, 1), (3, 1), (3, 2)], transition_covariates="sex", **options
+    )
+    with pytest.warns(UserWarning, match=r"no limit on.*beta_transition\[2, 4, sex\]"):
+        fit = lta.maximum_likelihood(model, starts=4, seed=1)
+    table = lta.hazard_ratios(fit)
+    assert table.index[~(table["sd"] > 0)].tolist() == [(2, 4, "sex")]
+    assert (lta.survival(fit, time=[5, 10])["sd"] > 0).all()
 
 
 def test_observed_survival_is_kaplan_meier_and_the_living_are_interpolated():

@@ -174,11 +174,13 @@ def intervals(
 
     If they come from the steps of a maximum-likelihood `fit`, the columns hold the estimate, its
     standard error and a confidence interval within `bounds`, and another marks the `boundary`.
+    Ratios and times, which are skewed by nature, ask for the `median` too.
     """
     check_probability("prob", prob)
     draws = draws.reshape(len(draws), len(index))
     if isinstance(fit, MaximumLikelihood):
-        columns = delta_method(draws, fit.spread, bounds, prob, fit.degrees_of_freedom)._asdict()
+        errors = delta_method(draws, fit.spread, bounds, prob, fit.degrees_of_freedom, median)
+        columns = errors._asdict()
         centres = dict.fromkeys(["median"] * median + ["mean"], columns.pop("estimate"))
         words = "Maximum-likelihood estimates and {} confidence intervals, from "
         words += ERRORS[fit.attrs["errors"]]

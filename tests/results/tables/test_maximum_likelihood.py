@@ -10,6 +10,7 @@ from panels import VARIANTS, blank_panel, simulated_model
 from scipy.special import expit, logit
 
 import ltabayes as lta
+from ltabayes.optimize.delta import delta_method
 from ltabayes.optimize.information import STEP
 from ltabayes.results.tables import path_entropy, population
 from ltabayes.results.tables.sharing import withhold
@@ -84,6 +85,14 @@ def test_a_share_has_the_logit_interval_and_a_mean_the_plain_one():
         y.std() * np.exp(z / np.sqrt(100)),
     ]
     np.testing.assert_allclose(table[["lower", "upper"]][1:], expected, rtol=1e-4)
+
+
+def test_a_share_just_off_the_boundary_has_an_interval_near_it():
+    p, sd = np.array([1e-4, 1 - 1e-4, 0.004]), 0.003
+    found = delta_method(np.array([p, p, p + STEP]), np.array([0, 0, sd]), (0, 1))
+    plain = p + 1.96 * sd * np.array([[-1], [1]])
+    assert plain[1, 0] < found.upper[0] < 0.02 and 0.98 < found.lower[1] < plain[0, 1]
+    assert found.upper[2] == pytest.approx(expit(logit(p[2]) + 1.96 * sd / p[2] / (1 - p[2])), 1e-4)
 
 
 def test_the_boundary_is_marked_and_what_the_model_fixes_is_not():
