@@ -17,7 +17,7 @@ from ltabayes.data import stored
 from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import person_log_likelihood
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Values
+from ltabayes.spec.variables import Values, evenly
 
 SMALL_LOG_LIKELIHOOD = 5_000_000
 """The most numbers (draws x people) that a fit's `log_likelihood` holds unasked."""
@@ -95,7 +95,7 @@ def values_of(fit: xr.DataTree, model: LTA) -> Values:
 def pooled(values: Values, most: int | None = None) -> Values:
     """Chains end to end, (draw, ...), thinned evenly to at most `most` draws."""
     total = math.prod(next(iter(values.values())).shape[:2])
-    kept = np.linspace(0, total - 1, min(most or total, total)).round().astype(int)
+    kept = evenly(min(most or total, total), total)
     return {name: array.reshape(total, *array.shape[2:])[kept] for name, array in values.items()}
 
 

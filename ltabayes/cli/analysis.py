@@ -24,11 +24,12 @@ from ltabayes.optimize.maximum import MaximumLikelihood, maximum_likelihood
 from ltabayes.results.report.files import PAGE, REPORT_FILES, write_folder
 from ltabayes.results.report.sections import Matrix, key_of, leading_fit, sections
 from ltabayes.results.report.sentences import findings
-from ltabayes.results.tables.common import Fit, evenly
+from ltabayes.results.tables.common import Fit
 from ltabayes.results.tables.rates import check_times
 from ltabayes.sampling.landscape import modes
 from ltabayes.spec.arguments import settle_seed, whole_number
 from ltabayes.spec.model import LTA
+from ltabayes.spec.variables import evenly
 
 type Fits = dict[str, xr.DataTree]
 

@@ -17,7 +17,7 @@ from ltabayes.spec.labels import follow, number_states
 from ltabayes.spec.model import LTA
 from ltabayes.spec.simulation import NO_REPLICATES, draw_prior, replicate
 from ltabayes.spec.symmetry import find_symmetry
-from ltabayes.spec.variables import Values, take_draws
+from ltabayes.spec.variables import Values, evenly, take_draws
 
 type By = Literal["family", "item", "person"]
 USUAL_ANSWERS, MOST_ANSWERS = 20_000_000, 1_000_000_000
@@ -63,7 +63,7 @@ def with_predictive(
     values = values_of(fit, model)
     chains, length = model.draw_axes(values)
     wanted = _affordable(model, draws, chains * length) // chains
-    kept = np.linspace(0, length - 1, np.clip(wanted, 1, length)).astype(int)
+    kept = evenly(np.clip(wanted, 1, length), length)
     some = pooled(take_draws(values, np.s_[:, kept]))
     each = (take_draws(some, draw) for draw in range(chains * len(kept)))
     coords = {

@@ -254,6 +254,11 @@ def complements(variables: Variables) -> dict[int, int]:
     return found
 
 
+def evenly(count: int, total: int) -> np.ndarray:
+    """`count` evenly spaced positions below `total`, the first and the last among them."""
+    return np.linspace(0, total - 1, count).round().astype(int)
+
+
 def take_draws(values: Values, which: Any) -> Values:
     """The values at an index into their leading axes."""
     return {name: array[which] for name, array in values.items()}

@@ -13,7 +13,6 @@ from ltabayes.results.checks.test_statistics import MISFIT, MOST_PAIRED, settle_
 from ltabayes.results.tables.common import (
     Fit,
     described,
-    evenly,
     finish,
     intervals,
     n_draws,
@@ -25,7 +24,7 @@ from ltabayes.results.tables.waiting import watched
 from ltabayes.spec.arguments import check_probability, whole_number
 from ltabayes.spec.model import LTA
 from ltabayes.spec.simulation import NO_REPLICATES, draw_prior, replicate
-from ltabayes.spec.variables import Values, mean_draw, take_draws
+from ltabayes.spec.variables import Values, evenly, mean_draw, take_draws
 
 MOST_ANSWERS = 400_000
 """By default a larger panel is checked on a random sample of its people."""

@@ -10,10 +10,9 @@ from scipy.special import xlogy
 
 from ltabayes.data.panel import KINDS, MISSING, Panel
 from ltabayes.results.checks.schedule import Schedule, schedule_of
-from ltabayes.results.tables.common import evenly
 from ltabayes.results.tables.decoded import state_probabilities
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Values, take_draws
+from ltabayes.spec.variables import Values, evenly, take_draws
 
 BANDS, QUANTILES = ("lowest tenth", "low", "high", "highest tenth"), (0.1, 0.5, 0.9)
 """A numeric item is also checked as a categorical one, cut at these observed quantiles."""

@@ -24,8 +24,9 @@ from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len, chop_cells
 
 from ltabayes.data.errors import InputError
-from ltabayes.results.tables.common import evenly, part_label, state_label
+from ltabayes.results.tables.common import part_label, state_label
 from ltabayes.results.tables.sharing import shown
+from ltabayes.spec.variables import evenly
 
 type Where = Axes | Sequence[Axes] | np.ndarray | None
 

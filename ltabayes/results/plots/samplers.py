@@ -17,10 +17,10 @@ from ltabayes.comparisons.inference_data import model_of, values_of
 from ltabayes.comparisons.runs import LOG_LIKELIHOOD
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.results.plots import drawing
-from ltabayes.results.tables.common import Results, evenly, fits_of
+from ltabayes.results.tables.common import Results, fits_of
 from ltabayes.sampling.uniformity import Calibration
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Values, free_labels, free_values
+from ltabayes.spec.variables import Values, evenly, free_labels, free_values
 
 type Parameters = str | Sequence[str] | None
 

@@ -90,11 +90,6 @@ def n_draws(values: Values) -> int:
     return len(next(iter(values.values())))
 
 
-def evenly(count: int, total: int) -> np.ndarray:
-    """`count` evenly spaced positions below `total`, the first and the last among them."""
-    return np.linspace(0, total - 1, count).round().astype(int)
-
-
 def state_label(state: object) -> str:
     """A state's name, or such as "State 2"."""
     return state if isinstance(state, str) else f"State {state}"

@@ -8,7 +8,6 @@ from ltabayes.optimize.delta import Steps
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.tables.common import (
     Fit,
-    evenly,
     existing,
     finish,
     index_along,
@@ -22,7 +21,7 @@ from ltabayes.results.tables.decoded import distinct, pieces
 from ltabayes.results.tables.path_entropy import MOST_LISTED, path_entropy
 from ltabayes.results.tables.people import decoding_draws
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Values, take_draws
+from ltabayes.spec.variables import Values, evenly, take_draws
 
 PATH_DRAWS = 50
 """A posterior shows only the mean of the paths' entropy, which is dear. These draws are enough."""

@@ -8,19 +8,12 @@ import pandas as pd
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
 from ltabayes.gibbs.ffbs import backward_sampling
-from ltabayes.results.tables.common import (
-    Fit,
-    evenly,
-    finish,
-    n_draws,
-    plausible,
-    unpack,
-)
+from ltabayes.results.tables.common import Fit, finish, n_draws, plausible, unpack
 from ltabayes.results.tables.decoded import distinct, pieces
 from ltabayes.results.tables.population import FEW, affordable
 from ltabayes.spec.arguments import whole_number
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Values, mean_draw, take_draws
+from ltabayes.spec.variables import Values, evenly, mean_draw, take_draws
 
 MAX_PATH_ROWS = 100_000_000
 

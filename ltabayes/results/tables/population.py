@@ -8,12 +8,12 @@ import numpy as np
 
 from ltabayes.data.histories import distinct_histories
 from ltabayes.optimize import delta
-from ltabayes.results.tables.common import evenly, is_lasting, n_draws, plausible
+from ltabayes.results.tables.common import is_lasting, n_draws, plausible
 from ltabayes.results.tables.decoded import state_probabilities
 from ltabayes.results.tables.sharing import RULE
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Values, mean_draw, take_draws
+from ltabayes.spec.variables import Values, evenly, mean_draw, take_draws
 
 CHUNK = 1_000_000
 """The most numbers in one working array."""
@@ -98,7 +98,7 @@ def sample_mean(
     sample: Population,
     groups: int,
     size: int,
-    most: int = MOST_DISTINCT,
+    most: int | None = None,
     ceiling: float = 1,
 ) -> np.ndarray:
     """Each group's mean of some probabilities, (draw, group, step, entry).
@@ -118,7 +118,7 @@ def sample_mean(
         some = (take_draws(values, d) for d in _chunks(n_draws(values), size * len(parts[0][1])))
         return np.vstack([np.sum([total(own, *part) for part in parts], axis=0) for own in some])
 
-    if len(sample.people) <= most:
+    if len(sample.people) <= (most := most or MOST_DISTINCT):
         return mean(values, sample)
     centre, sketch = take_draws(mean_draw(values), None), sample.sketch(most)
     return (mean(centre, sample) + mean(values, sketch) - mean(centre, sketch)).clip(0, ceiling)
