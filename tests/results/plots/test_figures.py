@@ -128,8 +128,8 @@ def test_forest_shows_each_odds_ratio():
 
 def test_a_vague_effect_is_cut_with_arrows_and_hides_no_other():
     model, (values,), _ = known_fit("covariates", 30, draws=1)
-    draws = [values | {"beta_initial": values["beta_initial"] + 0} for _ in range(3)]
-    for draw, shift in zip(draws, (-30, 0, 30), strict=True):
+    draws = [values | {"beta_initial": values["beta_initial"] + 0} for _ in range(5)]
+    for draw, shift in zip(draws, (-30, -30, 0, 30, 30), strict=True):
         draw["beta_initial"][-1, 0] += shift
     ax = lta.plot_effects(fit_of(model, draws)).axes[0]
     assert [line.get_marker() for line in ax.lines[1:]] == ["<", ">"]
