@@ -85,7 +85,8 @@ def _forest(ax: Axes, rows: pd.DataFrame, states: list[Any]) -> None:
         ax.text(1, place, " not estimable", va="center", fontsize=8, color=MUTED)
     span = np.nanmin([1, *rows["median"]]) / REACH, np.nanmax([1, *rows["median"]]) * REACH
     ends = rows[["lower", "upper"]].to_numpy()
-    ax.hlines(places, *ends.clip(*span).T, colors=list(colours), lw=1.8)
+    lower, upper = ends.clip(*span).T
+    ax.hlines(places, lower, upper, colors=list(colours), lw=1.8)
     for place, side in np.argwhere((ends < span[0]) | (ends > span[1])):
         ax.plot(span[side], place, "<>"[side], color=colours[place], markersize=5)
     ax.scatter(

@@ -118,7 +118,8 @@ def _over_time(
     for panel, part in zip(page.axes, parts.values(), strict=True):
         lines = []
         for at, curve in enumerate(_split(part, dims)):
-            style = drawing.state_style(at, len(names)) | ({} if dims else {"color": INK})
+            style = drawing.state_style(at, len(names))
+            style["color"] = style["color"] if dims else INK
             times, colour = curve.index.get_level_values("time"), style["color"]
             panel.fill_between(times, curve["lower"], curve["upper"], fc=colour, alpha=0.18)
             lines += panel.plot(times, curve["mean"], color=colour, lw=1.8)
