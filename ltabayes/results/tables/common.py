@@ -90,11 +90,6 @@ def n_draws(values: Values) -> int:
     return len(next(iter(values.values())))
 
 
-def evenly(count: int, total: int) -> np.ndarray:
-    """`count` evenly spaced positions below `total`, the first and the last among them."""
-    return np.linspace(0, total - 1, count).round().astype(int)
-
-
 def state_label(state: object) -> str:
     """A state's name, or such as "State 2"."""
     return state if isinstance(state, str) else f"State {state}"
@@ -174,11 +169,13 @@ def intervals(
 
     If they come from the steps of a maximum-likelihood `fit`, the columns hold the estimate, its
     standard error and a confidence interval within `bounds`, and another marks the `boundary`.
+    Ratios and times, which are skewed by nature, ask for the `median` too.
     """
     check_probability("prob", prob)
     draws = draws.reshape(len(draws), len(index))
     if isinstance(fit, MaximumLikelihood):
-        columns = delta_method(draws, fit.spread, bounds, prob, fit.degrees_of_freedom)._asdict()
+        errors = delta_method(draws, fit.spread, bounds, prob, fit.degrees_of_freedom, median)
+        columns = errors._asdict()
         centres = dict.fromkeys(["median"] * median + ["mean"], columns.pop("estimate"))
         words = "Maximum-likelihood estimates and {} confidence intervals, from "
         words += ERRORS[fit.attrs["errors"]]

@@ -17,7 +17,6 @@ from ltabayes.results.tables.common import (
     needs_no_time,
     unpack,
 )
-from ltabayes.results.tables.effects import At, scenario_phrase, scenarios
 from ltabayes.results.tables.population import (
     Population,
     Steps,
@@ -28,6 +27,7 @@ from ltabayes.results.tables.population import (
     sample_mean,
 )
 from ltabayes.results.tables.rates import Time, timed_transitions
+from ltabayes.results.tables.scenarios import At, scenario_phrase, scenarios
 from ltabayes.spec.blocks.chain import Design, Initial, Transition
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Coords, Values
@@ -43,11 +43,7 @@ def initial_states(fit: Fit, at: At = None, *, prob: float = 0.95) -> pd.DataFra
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     when = "wave" if model.panel.waves else "visit"
     where = scenario_phrase(model, [model.blocks.initial], at)
-    return finish(
-        table,
-        fit,
-        f"The probability of each state at the first {when}{where}.",
-    )
+    return finish(table, fit, f"The probability of each state at the first {when}{where}.")
 
 
 def transitions(fit: Fit, at: At = None, *, time: Time = None, prob: float = 0.95) -> pd.DataFrame:

@@ -8,19 +8,12 @@ import pandas as pd
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
 from ltabayes.gibbs.ffbs import backward_sampling
-from ltabayes.results.tables.common import (
-    Fit,
-    evenly,
-    finish,
-    n_draws,
-    plausible,
-    unpack,
-)
+from ltabayes.results.tables.common import Fit, finish, n_draws, plausible, unpack
 from ltabayes.results.tables.decoded import distinct, pieces
 from ltabayes.results.tables.population import FEW, affordable
 from ltabayes.spec.arguments import whole_number
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Values, mean_draw, take_draws
+from ltabayes.spec.variables import Values, evenly, mean_draw, take_draws
 
 MAX_PATH_ROWS = 100_000_000
 
@@ -51,12 +44,10 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
     kinds, mixtures = np.empty((len(model.histories), model.n_components)), model.blocks.mixtures
     shape = (some := distinct(model)).panel.answers.shape[:2]
     probabilities, paths = np.empty((*shape, model.states)), np.empty(shape, dtype=np.int8)
-    for piece, decoder in pieces(some):
+    for piece, decoder in pieces(some, "classifying"):
         joint = decoder.average(values)
-        probabilities[piece.entries], kinds[piece.rows] = (
-            piece(joint.sum(axis=2)),
-            joint[:, 0].sum(axis=2),
-        )
+        probabilities[piece.entries] = piece(joint.sum(axis=2))
+        kinds[piece.rows] = joint[:, 0].sum(axis=2)
         paths[piece.entries] = piece(decoder.likeliest_paths(typical))
 
     history, lengths = model.histories.of_row, model.panel.lengths
@@ -75,12 +66,8 @@ def classify(fit: Fit, panel: Panel | None = None) -> pd.DataFrame:
         columns |= {n: a[history].repeat(lengths) for n, a in mixture.by_person(own_kinds).items()}
     table = pd.DataFrame(columns, index=_person_waves(model.panel), copy=False)
     notes = () if panel is None else model.panel.notes
-    return finish(
-        table,
-        fit,
-        f"Each person's probability of each state at each {table.index.names[-1]}.",
-        notes,
-    )
+    description = f"Each person's probability of each state at each {table.index.names[-1]}."
+    return finish(table, fit, description, notes)
 
 
 def sample_paths(fit: Fit, draws: int = 20, *, seed: int | None = None) -> pd.DataFrame:
@@ -105,7 +92,7 @@ def sample_paths(fit: Fit, draws: int = 20, *, seed: int | None = None) -> pd.Da
     values = take_draws(values, evenly(draws, n_draws(plausible(values))))
     each, rng = model.one_row_each(), np.random.default_rng(seed)
     paths = np.empty((draws, *each.panel.answers.shape[:2]), dtype=np.int8)
-    for piece, decoder in pieces(each):
+    for piece, decoder in pieces(each, "drawing paths"):
         drawn = decoder.states(values, backward_sampling(rng))
         found = np.vstack([some.sum(axis=3).argmax(axis=3) for some in drawn])
         paths[:, piece.entries] = piece(found, draws=True)
