@@ -21,8 +21,8 @@ from scipy.special import entr, ndtr
 import ltabayes as lta
 from ltabayes.data.panel import Covariate
 from ltabayes.data.survey import Survey
-from ltabayes.exact.decoding import state_probabilities
 from ltabayes.results.distal.analysis import analyse
+from ltabayes.results.tables.decoded import state_probabilities
 from ltabayes.spec.values import check_values
 from ltabayes.spec.variables import take_draws
 
@@ -60,7 +60,7 @@ def sharpness_for(entropy: float) -> float:
         values = truth(sharpness)
         model = lta.LTA(lta.simulate(**values, people=50_000, waves=2, seed=0)[0], 3)
         p = state_probabilities(model, take_draws(check_values(model, values), None))
-        mean = np.average(entr(p).sum(axis=2).mean(axis=1), weights=model.histories.frequency)
+        mean = entr(p).sum(axis=2).mean()
         return 1 - mean / np.log(3) - entropy
 
     return brentq(gap, 0.6, 0.99, xtol=1e-3)

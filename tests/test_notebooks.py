@@ -103,6 +103,7 @@ def test_notebook_runs_cleanly_and_its_solutions_are_correct(path, tmp_path, mon
         if not (data / "data_drug.rda").is_file():
             pytest.skip("needs a copy of data_drug.rda, as tests download nothing")
         monkeypatch.setenv("LTABAYES_DATA", str(data))
+    monkeypatch.setenv("LTABAYES_NO_PROGRESS", "1")  # whether a bar shows depends on the clock
     monkeypatch.delenv("MPLBACKEND", raising=False)
     monkeypatch.setenv("PYTHONPATH", str(FOLDER), prepend=os.pathsep)
     solutions = [nbformat.v4.new_code_cell(code) for code in solved(notebook.cells).values()]

@@ -5,12 +5,12 @@ import shutil
 import sys
 import textwrap
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 
 from rich.cells import cell_len, chop_cells
 
-from ltabayes.sampling.progress import progress_bar
+from ltabayes import progress
 
 WIDEST = 100
 LONGEST_LABEL = 36
@@ -47,12 +47,9 @@ def say(*paragraphs: object) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-@contextmanager
-def working(task: str, args: Namespace) -> Iterator[None]:
-    """Show a task of unknown length, and its time so far. The block must print nothing."""
-    with progress_bar(not args.no_progress) as bar:
-        bar.add_task(task, total=None)
-        yield
+def working(task: str, args: Namespace) -> AbstractContextManager[None]:
+    """Show a task at once, unless the command is to show no progress."""
+    return progress.working(task, not args.no_progress, patience=0)
 
 
 def _label(text: str) -> str:

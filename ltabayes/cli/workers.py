@@ -24,7 +24,7 @@ from typing import TYPE_CHECKING, Any
 
 from ltabayes.cli.interrupts import POLL_SECONDS, CtrlC
 from ltabayes.data.errors import InputError
-from ltabayes.sampling.progress import progress_bar
+from ltabayes.progress import progress_bar
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -21,6 +21,7 @@ from ltabayes.optimize.delta import Steps, delta_method, steps_from
 from ltabayes.optimize.em import FAINT, Objective
 from ltabayes.optimize.information import MOST_ENTRIES, Curvature, curvature
 from ltabayes.optimize.search import BARRIERS, LONG_STEPS, MOST_ROUNDS, find_maxima
+from ltabayes.progress import working
 from ltabayes.spec.arguments import one_of, refuse, settle_seed, whole_number
 from ltabayes.spec.labels import number_states
 from ltabayes.spec.model import LTA, check_model
@@ -141,7 +142,12 @@ class MaximumLikelihood:
 
 
 def maximum_likelihood(
-    model: LTA, *, starts: int | None = None, errors: str | None = None, seed: int | None = None
+    model: LTA,
+    *,
+    starts: int | None = None,
+    errors: str | None = None,
+    seed: int | None = None,
+    progressbar: bool = True,
 ) -> MaximumLikelihood:
     """Maximise the likelihood within the model's constraints. The priors play no part.
 
@@ -157,6 +163,7 @@ def maximum_likelihood(
         respects.
     seed : int, optional
         Without one, a seed is drawn and recorded in the result.
+    progressbar : bool
 
     Raises
     ------
@@ -174,9 +181,10 @@ def maximum_likelihood(
     alone = errors == "sandwich" and model.panel.respondents.sum() < 2
     refuse({"Sandwich errors compare people, and this panel is one person's series.": alone})
     seed = settle_seed(seed)
-    best = maximise(model, np.random.default_rng(seed), starts)
+    with working("maximising", progressbar):
+        best = maximise(model, np.random.default_rng(seed), starts)
+        shape = best.sandwich if errors == "sandwich" else curvature(best.model, best.values)
     layout = lay_out(model.variables)
-    shape = best.sandwich if errors == "sandwich" else curvature(best.model, best.values)
     steps, spread = steps_from(layout, layout.pack(best.values), shape)
 
     def labelled(values: Values, *leading: str) -> xr.Dataset:

@@ -18,9 +18,9 @@ from ltabayes.comparisons.diagnostics import ess_of_bulk
 from ltabayes.comparisons.inference_data import pooled
 from ltabayes.comparisons.outside_draws import Source, gather
 from ltabayes.data.errors import InputError
+from ltabayes.progress import progress_bar
 from ltabayes.sampling.engines import Settings, start_chains
 from ltabayes.sampling.invariants import invariants
-from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.tasks import each
 from ltabayes.sampling.uniformity import ENOUGH_ESS, Calibration, judge_ranks
 from ltabayes.spec.arguments import check_probability, settle_seed, whole_number

@@ -27,6 +27,7 @@ from ltabayes.gibbs.exploration import bridge
 from ltabayes.optimize.em import Objective
 from ltabayes.optimize.laplace import Atlas
 from ltabayes.optimize.modes import atlas_of
+from ltabayes.progress import working
 from ltabayes.spec.labels import nearest_labels
 from ltabayes.spec.model import LTA
 from ltabayes.spec.simulation import BATCH, MOST_BATCHES, NO_CHANCE, exchangeable, unforced_draws
@@ -86,7 +87,7 @@ def marginal_likelihood(fit: xr.DataTree, *, seed: int = 0) -> MarginalLikelihoo
 
     # Each half of every chain shapes the mixture against which the other half is weighed.
     halves = np.array_split(theta.reshape(chains, -1, layout.size).swapaxes(0, 1), 2)
-    with threadpool_limits(1, user_api="blas"):
+    with working("bridge sampling"), threadpool_limits(1, user_api="blas"):
         found = [_weigh(objective, a, b, leader, rng) for a, b in (halves, halves[::-1])]
     (first, second), errors = np.transpose(found)
     log_order, order_error = _log_chance_of_order(model, rng)

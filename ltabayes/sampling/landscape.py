@@ -7,6 +7,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ltabayes.gibbs.exploration import explore
+from ltabayes.progress import working
 from ltabayes.sampling.engines import available_cores
 from ltabayes.spec.arguments import settle_seed
 from ltabayes.spec.labels import number_states
@@ -18,7 +19,7 @@ CARE = 12
 """Times the draws with which a fit weighs its modes, whose chains go on to correct the shares."""
 
 
-def modes(model: LTA, *, seed: int | None = None) -> pd.DataFrame:
+def modes(model: LTA, *, seed: int | None = None, progressbar: bool = True) -> pd.DataFrame:
     """The modes that hold at least a thousandth of a model's posterior, the largest first.
 
     Modes that differ only in the states' labels count as one. Each is sampled for a short while,
@@ -37,7 +38,7 @@ def modes(model: LTA, *, seed: int | None = None) -> pd.DataFrame:
     """
     check_model("modes", model)
     rng, symmetry = np.random.default_rng(settle_seed(seed)), find_symmetry(model)
-    with threadpool_limits(1, user_api="blas"):
+    with working("searching for modes", progressbar), threadpool_limits(1, user_api="blas"):
         landscape = explore(model, rng, available_cores(), CARE)
     maxima, unpack = landscape.maxima, landscape.objective.layout.unpack
     points = [take_draws(number_states(model, symmetry, unpack(m.theta[None])), 0) for m in maxima]

@@ -10,8 +10,8 @@ import xarray as xr
 from ltabayes.comparisons.inference_data import model_of, pooled, values_of, with_log_likelihood
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import KINDS, Panel
+from ltabayes.progress import progress_bar
 from ltabayes.sampling.densities import log_jacobian, log_prior_of
-from ltabayes.sampling.progress import progress_bar
 from ltabayes.spec.arguments import one_of, whole_number
 from ltabayes.spec.labels import follow, number_states
 from ltabayes.spec.model import LTA

@@ -22,8 +22,8 @@ from ltabayes.comparisons.inference_data import (
     with_log_likelihood,
 )
 from ltabayes.exact.likelihood import Likelihood, total_log_likelihood
+from ltabayes.progress import progress_bar
 from ltabayes.sampling.engines import Init, Settings, start_chains
-from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.stopping import run_to_goal, set_goal
 from ltabayes.spec.arguments import refuse, settle_seed
 from ltabayes.spec.model import LTA, check_model

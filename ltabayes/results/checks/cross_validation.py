@@ -8,9 +8,9 @@ from ltabayes.comparisons.diagnostics import ess_of_mean
 from ltabayes.comparisons.inference_data import NO_TERMS, model_of, pooled, values_of
 from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import Likelihood
+from ltabayes.progress import watched
 from ltabayes.results.checks.psis import LEAST_DRAWS, leave_one_out
 from ltabayes.results.tables.common import n_draws, warn_unless_converged
-from ltabayes.results.tables.waiting import watched
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values
 

@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 from ltabayes.data.errors import InputError
 from ltabayes.optimize.information import curvature
 from ltabayes.optimize.maximum import Best, MaximumLikelihood, maximise
+from ltabayes.progress import progress_bar
 from ltabayes.results.checks.nesting import arrays_like, incomparable, irregularity, not_nested
 from ltabayes.results.tables.common import Fit, described, warn_unless_converged
-from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.tasks import each
 from ltabayes.spec.arguments import one_of, settle_seed, whole_number
 from ltabayes.spec.model import LTA

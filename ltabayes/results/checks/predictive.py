@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import gammaincc, stdtr
 
 from ltabayes.data.panel import Panel
+from ltabayes.progress import watched
 from ltabayes.results.checks.remedies import remedies
 from ltabayes.results.checks.test_statistics import MISFIT, MOST_PAIRED, settle_coding, statistics
 from ltabayes.results.tables.common import (
@@ -20,7 +21,6 @@ from ltabayes.results.tables.common import (
     row_index,
     unpack,
 )
-from ltabayes.results.tables.waiting import watched
 from ltabayes.spec.arguments import check_probability, whole_number
 from ltabayes.spec.model import LTA
 from ltabayes.spec.simulation import NO_REPLICATES, draw_prior, replicate

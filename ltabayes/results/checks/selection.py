@@ -20,6 +20,7 @@ from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.limits import FEWEST, MAX_STATES
 from ltabayes.data.panel import Panel
 from ltabayes.data.values import counted
+from ltabayes.progress import progress_bar
 from ltabayes.results.checks.criteria import COLUMNS, Plan, Row, assess
 from ltabayes.results.checks.likelihood_ratio import (
     NO_BOOTSTRAP,
@@ -33,7 +34,6 @@ from ltabayes.results.checks.nesting import incomparable
 from ltabayes.results.tables.common import Fit, described, finish, row_index
 from ltabayes.results.tables.sharing import shown, withhold
 from ltabayes.sampling.engines import ENGINES
-from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.sample import sample
 from ltabayes.sampling.tasks import each
 from ltabayes.spec.arguments import one_of, refuse, settle_seed, whole_number

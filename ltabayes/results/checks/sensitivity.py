@@ -13,9 +13,9 @@ from ltabayes.data.errors import InputError
 from ltabayes.exact.compiled import Program
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.priors import log_prior, prior_terms
+from ltabayes.progress import watched
 from ltabayes.results.checks.psis import LEAST_DRAWS
 from ltabayes.results.tables.common import finish, n_draws
-from ltabayes.results.tables.waiting import watched
 from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values, free_labels, free_values

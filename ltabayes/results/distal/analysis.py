@@ -8,6 +8,7 @@ import pandas as pd
 
 from ltabayes.data.values import listed
 from ltabayes.optimize.maximum import MaximumLikelihood
+from ltabayes.progress import working
 from ltabayes.results.distal.bch import bch
 from ltabayes.results.distal.cells import Membership, unmix
 from ltabayes.results.distal.doubt import TOO_FEW, reasons_against
@@ -81,7 +82,8 @@ def distal(
     options = {"wave": wave, "move": move, "adjust": tuple(listed(adjust))}
     options |= {"outcome_wave": outcome_wave, "method": method, "first_step": first_step}
     check_probability("prob", prob)
-    found = analyse(fit, outcome, seed, **options)
+    with working("outcome"):
+        found = analyse(fit, outcome, seed, **options)
     return found.differences(prob) if differences else found.means(prob)
 
 

@@ -20,6 +20,7 @@ from ltabayes.data.describe import length_of
 from ltabayes.data.limits import FEWEST
 from ltabayes.data.values import counted, listed
 from ltabayes.optimize.maximum import MaximumLikelihood
+from ltabayes.progress import progress_bar
 from ltabayes.results.checks.predictive import predictive_check
 from ltabayes.results.checks.remedies import remedies_in
 from ltabayes.results.plots.checks import CHECKS, plot_checks, plot_selection
@@ -44,7 +45,6 @@ from ltabayes.results.tables.parameters import summary
 from ltabayes.results.tables.rates import Time
 from ltabayes.results.tables.sharing import WITHHELD, shown
 from ltabayes.results.tables.trends import flows
-from ltabayes.sampling.progress import progress_bar
 from ltabayes.sampling.storage import check_destination, writing
 from ltabayes.spec.arguments import refuse
 from ltabayes.spec.describe import phrases, states_of

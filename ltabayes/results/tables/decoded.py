@@ -7,7 +7,7 @@ import numpy as np
 from ltabayes.data.panel import Panel
 from ltabayes.exact.decoding import Decoder, decoders
 from ltabayes.exact.likelihood import pieces_of
-from ltabayes.results.tables.waiting import watched
+from ltabayes.progress import watched
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values
 
