@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ltabayes.comparisons.convergence import ConvergenceWarning
+from ltabayes.comparisons.diagnostics import LEAST_ESS
 from ltabayes.comparisons.inference_data import values_of
 from ltabayes.data.errors import InputError
 from ltabayes.optimize.maximum import Best
@@ -27,7 +28,7 @@ COLUMNS = (
     *("marginal_likelihood", "marginal_mcse", "entropy", "entropy_mplus", "entropy_in_study"),
     *("smallest_state", "reached", "status", "respondents"),
 )
-BRIDGE_DRAWS = 2_000
+MOST_DRAWS = 2_000
 """A fit with more has them because it mixes slowly, so the rest would add time and little else."""
 
 
@@ -57,13 +58,14 @@ def assess(plan: Plan, numbered: tuple[int, Fit | LTA]) -> tuple[int, Row]:
             fit = sample(fit, **plan.sampling)
         if fit.attrs["status"] == "interrupted":
             raise KeyboardInterrupt  # Ctrl-C is meant for the whole run
+        fit = _thinned(fit) if plan.sampling.get("ess") == LEAST_ESS else fit
 
     model, values = best.model, take_draws(best.values, None)
     entropies, terms, verdict = entropy_draws(model, values), np.empty(0), best.verdict
     columns: dict[str, Any] = {"entropy_mplus": entropies["mplus"][0, -1]}
     if isinstance(fit, xr.DataTree):
         model, values = unpack(fit, FEW)
-        entropies = entropy_draws(model, values)
+        entropies = entropy_draws(model, values, paths=False)
         terms = terms if model.panel.survey else _add_posterior(columns, fit)
         verdict = {key: fit.attrs.get(key, "") for key in verdict}
     if model.panel.survey:
@@ -81,6 +83,11 @@ def assess(plan: Plan, numbered: tuple[int, Fit | LTA]) -> tuple[int, Row]:
     return number, Row(columns, best, terms, verdict["warning"])
 
 
+def _thinned(fit: xr.DataTree) -> xr.DataTree:
+    sizes = fit["posterior"].sizes
+    return fit.isel(draw=slice(None, None, -(-sizes["chain"] * sizes["draw"] // MOST_DRAWS)))
+
+
 def _add_posterior(columns: dict[str, Any], fit: xr.DataTree) -> np.ndarray:
     """Add LOO and the marginal likelihood, and return each person's LOO term."""
     model, terms, effective, unreliable = described(fit), np.full(1, np.nan), np.nan, 0
@@ -88,10 +95,8 @@ def _add_posterior(columns: dict[str, Any], fit: xr.DataTree) -> np.ndarray:
         result = cross_validate(model, values_of(fit, model))
         terms, effective = result.elpd_i.to_numpy(), result.p
         unreliable = int((result.pareto_k > result.good_k).sum())
-    sizes = fit["posterior"].sizes
-    every = -(-sizes["chain"] * sizes["draw"] // BRIDGE_DRAWS)
     try:
-        evidence = marginal_likelihood(fit.isel(draw=slice(None, None, every)))
+        evidence = marginal_likelihood(_thinned(fit))
     except InputError:  # too few draws, or chains that disagree, as the status says
         evidence = MarginalLikelihood(np.nan, np.nan)
     columns.update(elpd_loo=terms.sum(), p_loo=effective, high_k=unreliable)

@@ -59,8 +59,13 @@ def entropy(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
     return finish(table, fit, description, notes)
 
 
-def entropy_draws(model: LTA, values: Values, task: str = "") -> dict[str, np.ndarray]:
-    """Relative entropy by each definition, (draw, each wave and then all)."""
+def entropy_draws(
+    model: LTA, values: Values, task: str = "", paths: bool = True
+) -> dict[str, np.ndarray]:
+    """Relative entropy by each definition, (draw, each wave and then all).
+
+    Without `paths`, that of whole paths is NaN.
+    """
     values, present = decoding_draws(model, values), _present(model)
     panel = (own := distinct(model)).panel
     everybody = panel.over_time(np.maximum, present)[panel.owner, None]
@@ -74,7 +79,7 @@ def entropy_draws(model: LTA, values: Values, task: str = "") -> dict[str, np.nd
     total, most = (np.append(a, a.sum(axis=-1, keepdims=True), -1) for a in (total, most))
     if not isinstance(values, Steps):
         values = take_draws(values, evenly(min(PATH_DRAWS, draws), draws))
-    total[:, 0, -1] = np.resize(path_entropy(model, values), draws)
+    total[:, 0, -1] = np.resize(path_entropy(model, values), draws) if paths else np.nan
     relative = 1 - total / np.where(most > 0, most, np.nan)
     relative = relative if panel.waves else relative[..., -1:]
     return dict(zip(DEFINITIONS, relative.swapaxes(0, 1), strict=True))
