@@ -11,10 +11,15 @@ from panels import named_model  # run as a script, beside it
 
 import ltabayes as lta
 
+SEEDS = (1, 2, 3)
+
 if __name__ == "__main__":
     folder, engine = [*sys.argv[1:], "gibbs"][:2]
     panel = named_model("lsay_1", Path(folder)).panel
-    lta.select_states(panel, 2, engine=engine, seed=1)  # so that compiling does not count
-    started = time.process_time()
-    table = lta.select_states(panel, 6, engine=engine, seed=1)
-    print(table.to_string(), f"{time.process_time() - started:.1f} CPU seconds", sep="\n")
+    token = {"sampling": {"draws": 120, "tune": 10}} if engine == "gibbs" else {}
+    lta.select_states(panel, 6, engine=engine, seed=1, **token)  # so that compiling does not count
+    for seed in SEEDS:
+        started = time.process_time()
+        table = lta.select_states(panel, 6, engine=engine, seed=seed)
+        seconds = time.process_time() - started
+        print(f"seed {seed}: {seconds:.1f} CPU seconds;", ", ".join(table["status"]))
