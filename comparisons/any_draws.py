@@ -1,6 +1,6 @@
 """Draws of any mixture or hidden Markov model, of which only the state dimensions are known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +9,24 @@ from scipy.optimize import linear_sum_assignment
 
 from ltabayes.comparisons import alignment
 from ltabayes.comparisons.inference_data import model_of, pooled, values_of
-from ltabayes.data.errors import InputError, nearest_hint
+from ltabayes.comparisons.plain_draws import (
+    Draws,
+    as_inference_data,
+    count_states,
+    holds_states,
+    posterior_of,
+)
+from ltabayes.data.errors import InputError
 from ltabayes.data.values import listed
 from ltabayes.spec.labels import follow
 from ltabayes.spec.variables import Values
 
 MOST_FEATURES = 200
 """Of one variable. A larger one, such as a value for each person, lends an even selection."""
-
-
 OUTLYING = 0.01
 """So much of either tail is pulled in, lest one far draw of a vague variable decide the labels."""
+TIED_TO_STATES = 0.5
+"""An axis runs over the states if relabelling it too leaves less than this share of the variance."""
 
 
 class Entry(NamedTuple):
@@ -30,7 +37,7 @@ class Entry(NamedTuple):
 
 
 def align(
-    idata: xr.DataTree,
+    idata: Draws,
     state_dims: str | Sequence[str] | None = None,
     *,
     paths: str | Sequence[str] | None = None,
@@ -43,8 +50,9 @@ def align(
 
     Parameters
     ----------
-    idata : InferenceData
-        From any sampler. Every group that goes with the posterior's draws is relabelled.
+    idata : InferenceData, or arrays (chain, draw, ...) by name
+        From any sampler. Every group that goes with the posterior's draws is relabelled. The axes
+        of a plain array ``tau`` are called ``tau_dim_0``, ``tau_dim_1`` and so on.
     state_dims : list of str
         The dimensions that run over the states, such as ``["state", "from_state", "to_state"]``.
         A fit of an `LTA` needs none.
@@ -55,8 +63,9 @@ def align(
     --------
     >>> aligned = align(pm.sample(), state_dims=["state", "next_state"])
     """
+    idata = as_inference_data(idata, "idata")
     if state_dims is None:
-        if "ltabayes_format" not in getattr(idata, "attrs", {}):
+        if "ltabayes_format" not in idata.attrs:
             raise InputError("Say which dimensions run over the states, with state_dims=[...].")
         model = model_of(idata)
         before = values_of(idata, model)
@@ -75,45 +84,8 @@ def align(
     for name in listed(paths):
         if name not in posterior or not holds_states(posterior[name], states):
             raise InputError(f"paths names {name!r}, which is no variable of {states} states.")
-    (order,) = orders([entries_of(posterior, dims)])
+    (order,) = orders([posterior], dims)
     return relabelled(idata, order, dims, listed(paths))
-
-
-def posterior_of(idata: xr.DataTree, name: str) -> xr.Dataset:
-    """The posterior, with the chains and draws first, or an error."""
-    if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
-        raise InputError(
-            f"{name} must be InferenceData with a posterior group. ArviZ's from_dict, "
-            "from_numpyro and from_cmdstanpy make it."
-        )
-    posterior = idata["posterior"].to_dataset()
-    for variable, array in posterior.data_vars.items():
-        if not {"chain", "draw"} <= set(array.dims) or not array.size:
-            raise InputError(f"{variable} in {name} needs draws along chain and draw.")
-        if len(set(array.dims)) < array.ndim:
-            raise InputError(f"{variable} in {name} has a dimension twice. Give each axis a name.")
-        if array.dtype.kind not in "fiub" or not np.isfinite(array).all():
-            raise InputError(f"{variable} in {name} holds NaN, infinity or other than numbers.")
-    return posterior.transpose("chain", "draw", ...)
-
-
-def count_states(posteriors: Mapping[str, xr.Dataset], dims: Sequence[str]) -> int:
-    """The length that all the state dimensions share."""
-    sizes = [(d, n) for own in posteriors.values() for d, n in own.sizes.items()]
-    known = [str(dim) for dim in dict(sizes) if dim not in ("chain", "draw")]
-    for dim in dims:
-        if dim not in known:
-            raise InputError(f"There is no dimension {dim!r} of states. {nearest_hint(dim, known)}")
-    lengths = {f"{dim} has {size}": size for dim, size in sizes if dim in dims}
-    if len(set(lengths.values())) > 1:
-        raise InputError(f"State dimensions must be equally long, but {' and '.join(lengths)}.")
-    return max(lengths.values(), default=1)
-
-
-def holds_states(array: xr.DataArray, states: int) -> bool:
-    """Whether a variable's values are whole numbers that could be the labels of the states."""
-    low, high = array.min(), array.max()
-    return bool(low in (0, 1) and high == low + states - 1 > low and (array % 1 == 0).all())
 
 
 def entries_of(data: xr.Dataset, dims: Sequence[str]) -> dict[str, Entry]:
@@ -124,8 +96,9 @@ def entries_of(data: xr.Dataset, dims: Sequence[str]) -> dict[str, Entry]:
     }
 
 
-def orders(runs: Sequence[Mapping[str, Entry]]) -> list[np.ndarray]:
+def orders(posteriors: Sequence[xr.Dataset], dims: Sequence[str]) -> list[np.ndarray]:
     """Each run's relabellings (chain, draw, state). The first keeps what labels it can."""
+    runs = [entries_of(own, dims) for own in posteriors]
     shapes = [next(iter(run.values())).draws.shape[:2] for run in runs]
     names = [name for name, entry in runs[0].items() if entry.axes]
     if not names:
@@ -141,7 +114,32 @@ def orders(runs: Sequence[Mapping[str, Entry]]) -> list[np.ndarray]:
     parts = np.split(order, np.cumsum([a * b for a, b in shapes])[:-1])
     kept = np.array([np.bincount(own, minlength=order.shape[1]) for own in parts[0].T])
     numbering = np.argsort(linear_sum_assignment(-kept)[1])
-    return [own[:, numbering].reshape(*shape, -1) for own, shape in zip(parts, shapes, strict=True)]
+    found = [a[:, numbering].reshape(*shape, -1) for a, shape in zip(parts, shapes, strict=True)]
+    for name, array in posteriors[0].data_vars.items():
+        if axes := _left_out([run[str(name)] for run in runs], found):
+            raise InputError(
+                f"The labels of {name} switch with the states' along "
+                f"{[array.dims[axis] for axis in axes]} as well. Add that to state_dims."
+            )
+    return found
+
+
+def _left_out(entries: list[Entry], found: list[np.ndarray]) -> tuple[int, ...]:
+    """A variable's further axes that run over the states, as its draws in all runs show."""
+
+    def variance(more: tuple[int, ...]) -> float:
+        draws = [
+            permuted(Entry(own.draws, own.axes + more), order).reshape(order[..., 0].size, -1)
+            for own, order in zip(entries, found, strict=True)
+        ]
+        return np.vstack(draws).var(axis=0).sum()
+
+    (draws, axes), states = entries[0], found[0].shape[-1]
+    spare = [a for a in range(2, draws.ndim) if a not in axes and draws.shape[a] == states]
+    if not spare:
+        return ()
+    best = min([*((axis,) for axis in spare), tuple(spare)], key=variance)
+    return best if variance(best) < TIED_TO_STATES * variance(()) else ()
 
 
 def _features(entries: list[Entry]) -> np.ndarray:

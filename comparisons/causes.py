@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -69,9 +70,9 @@ def where_and_why(
         return []
     blocks = [examined.variables[name] for name in evidence.nlargest(MOST_BLOCKS).index]
     ways = [f"in {variable.name}, where {second} {_way(pair, variable)}" for variable in blocks]
-    causes = (_extension, _levels, _transposed, _modes, _prior, _jumpy, _gaps, _early, _spread)
-    cause = next((found for look in causes for found in look(pair)), "")
-    return [f"The difference is clearest {'; then '.join(ways)}.", *filter(None, [cause])]
+    looks = (_levels, _transposed, _modes, _prior, _jumpy, _gaps, _early, _spread, _next_step)
+    cause = islice((found for look in looks for found in look(pair)), 1)
+    return [f"The difference is clearest {'; then '.join(ways)}.", *_extension(pair), *cause]
 
 
 def _along(change: np.ndarray, pattern: np.ndarray) -> float:
@@ -170,7 +171,7 @@ def _transposed(pair: Pair) -> Iterator[str]:
 
 def _modes(pair: Pair) -> Iterator[str]:
     """The runs sit in modes that neither one's own search had found."""
-    if model := pair.examined.model:
+    if (model := pair.examined.model) and not any(_extension(pair)):
         objective = Objective(Likelihood(model.near(pair.draws[0])))
         some = (pooled(pair.examined.runs[name].values, 100) for name in pair.names)
         if rivals := in_different_modes(
@@ -264,3 +265,13 @@ def _spread(pair: Pair) -> Iterator[str]:
         if pair.of("mean")["difference"].abs().max() < 1 - MOSTLY:
             cause = f"lets several people share one draw of their states, or {narrower} mixes badly"
         yield f"Nearly everything is wider in {wider}, as if it {cause}."
+
+
+def _next_step(pair: Pair) -> Iterator[str]:
+    """The draws of a chain that we have no model of show no more, but its two steps would."""
+    variables = pair.examined.variables.values()
+    if pair.examined.model is None and any(v.dims[-2:] == STATE_DIMS[1:] for v in variables):
+        yield (
+            "If one is a Gibbs sampler, hold its parameters fixed and check its paths against "
+            "hidden_states. If they match, the fault is in a prior or in the draw of a parameter."
+        )

@@ -1,11 +1,13 @@
 """What another sampler's draws hold beyond the model's own variables."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from ltabayes.comparisons.plain_draws import holds_states, unnamed
 from ltabayes.data.errors import InputError, nearest_hint
 from ltabayes.data.panel import KINDS
 from ltabayes.spec.model import LTA
@@ -50,17 +52,22 @@ def beyond_the_model(
     return added, stats, {"seconds": float(seconds)} if seconds else {}
 
 
-def further_arrays(
-    arrays: Mapping[str, Any], theirs: Mapping[str, str], draws: tuple[int, ...]
-) -> xr.Dataset:
-    """The added variables among plain arrays (chain, draw, ...), whose axes have no names."""
-    return xr.Dataset(
-        {
-            name: ((*SAMPLE_DIMS, *(f"{name}_dim_{a}" for a in range(np.ndim(own) - 2))), own)
-            for name, own in arrays.items()
-            if name not in [*theirs, *theirs.values()] and np.shape(own)[:2] == draws
-        }
-    )
+def further_arrays(arrays: Mapping[str, Any], draws: tuple[int, ...]) -> xr.DataTree:
+    """Those of a sampler's plain arrays that go with its draws."""
+    posterior = unnamed({name: own for name, own in arrays.items() if np.shape(own)[:2] == draws})
+    return xr.DataTree.from_dict({"posterior": posterior})
+
+
+def without_paths(posterior: xr.Dataset, states: int) -> xr.Dataset:
+    """A fit's states are renumbered, which would leave values that are states out of date."""
+    numbers = (name for name, own in posterior.items() if own.dtype.kind in "fiu" and own.size)
+    if paths := [name for name in numbers if holds_states(posterior[name], states)]:
+        warnings.warn(
+            f"The values of {paths} may be states under the sampler's own labels, so the fit "
+            "leaves them out. classify gives each person's states.",
+            stacklevel=3,
+        )
+    return posterior.drop_vars(paths)
 
 
 def in_order(array: xr.DataArray, coords: Coords) -> xr.DataArray:

@@ -14,7 +14,13 @@ from ltabayes.comparisons.alignment import align, with_labels_of
 from ltabayes.comparisons.convergence import ConvergenceWarning, judge, judge_mixing
 from ltabayes.comparisons.design_effects import corrected, uncorrected
 from ltabayes.comparisons.diagnostics import LEAST_ESS, diagnose
-from ltabayes.comparisons.extensions import beside, beyond_the_model, further_arrays, in_order
+from ltabayes.comparisons.extensions import (
+    beside,
+    beyond_the_model,
+    further_arrays,
+    in_order,
+    without_paths,
+)
 from ltabayes.comparisons.inference_data import build_fit
 from ltabayes.comparisons.netcdf import read_netcdf
 from ltabayes.comparisons.stan_csv import read_stan_csv
@@ -23,7 +29,7 @@ from ltabayes.data.values import listed
 from ltabayes.exact.likelihood import total_log_likelihood
 from ltabayes.gibbs.exploration import explore
 from ltabayes.spec.model import LTA, check_model
-from ltabayes.spec.values import check_values
+from ltabayes.spec.values import as_numbers, check_values
 from ltabayes.spec.variables import Values
 
 type File = str | os.PathLike[str]
@@ -46,7 +52,8 @@ def from_draws(
     """Make a fit of another sampler's draws, aligned and checked like those of `sample`.
 
     Draws do not say what data and priors they came from: those of `model` are assumed.
-    Whatever variables they add to the model's are kept, and relabelled along their state axes.
+    Whatever variables they add to the model's are kept, and relabelled along their state axes,
+    but for those whose values may be states.
 
     Parameters
     ----------
@@ -81,13 +88,15 @@ def from_draws(
     source = uncorrected(source) if isinstance(source, xr.DataTree) else source
     raw, theirs = gather(model, source, names, variables)
     added, stats, attrs = dict[str, xr.Dataset](), dict[str, np.ndarray](), dict[str, Any]()
-    if isinstance(source, xr.DataTree):
+    if source is not None:
+        if not isinstance(source, xr.DataTree):
+            source = further_arrays(source, model.draw_axes(raw))
         added, stats, attrs = beyond_the_model(model, source, theirs, listed(state_dims), raw)
-    elif source is not None:
-        added = {"posterior": further_arrays(source, theirs, model.draw_axes(raw))}
     extra = [str(n) for group in ("posterior", "observed_data") for n in added.get(group, ())]
     if extra if extended is None else extended:
         attrs["extended"] = ", ".join(extra) or "yes"
+    if "posterior" in added:
+        added["posterior"] = without_paths(added["posterior"], model.states)
     with threadpool_limits(1, user_api="blas"):
         values = align(model, raw)
         stats["total_log_likelihood"] = total_log_likelihood(model, values)
@@ -133,10 +142,10 @@ def gather(
             given[name] = given.pop(theirs)
         elif theirs in posterior:
             given.setdefault(name, posterior[theirs])
-        elif name not in given and draws is not None:
+        elif name not in given and (draws is not None or variables.keys() - model.variables.keys()):
             raise InputError(
                 f"The draws have no {(names or {}).get(name, name)!r}. Say what they call {name} "
-                f"with names={{{name!r}: ...}}. {nearest_hint(name, posterior)}"
+                f"with names={{{name!r}: ...}}. {nearest_hint(name, [*posterior, *variables])}"
             )
     if getattr(given.get("pi"), "size", 1) == 0:
         raise InputError("There are no draws.")
@@ -168,13 +177,18 @@ def _open(draws: Source) -> xr.DataTree | Mapping[Any, Any]:
     return _open(read_netcdf(paths[0]))
 
 
-def _as_array(model: LTA, name: str, given: Any) -> Any:
-    """Labelled draws in the model's order of axes and entries, wherever the labels are its own."""
-    if not isinstance(given, xr.DataArray) or name not in model.variables:
+def _as_array(model: LTA, name: str, given: Any) -> np.ndarray:
+    """Draws in the model's order of axes and entries, wherever their labels are its own."""
+    if name not in model.variables:
         return given
-    if not {"chain", "draw"} <= set(given.dims):
-        raise InputError(f"{name} needs the dimensions chain and draw, and has {given.dims}.")
-    dims = model.variables[name].dims
-    given = in_order(given, {dim: model.coords[dim] for dim in dims})
-    known = set(dims) <= set(given.dims)
-    return given.transpose("chain", "draw", *(dims if known else ()), ...).to_numpy()
+    dims, shape = model.variables[name].dims, model.variables[name].shape
+    if isinstance(given, xr.DataArray):
+        if not {"chain", "draw"} <= set(given.dims):
+            raise InputError(f"{name} needs the dimensions chain and draw, and has {given.dims}.")
+        given = in_order(given, {dim: model.coords[dim] for dim in dims})
+        given = given.transpose(
+            "chain", "draw", *(dims if set(dims) <= set(given.dims) else ()), ...
+        )
+    array = as_numbers(name, given)
+    # A sampler for one item has no axis of items.
+    return array[..., None] if (*array.shape[2:], 1) == shape and shape[:-1] else array

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ltabayes.comparisons import any_draws
+from ltabayes.comparisons import any_draws, plain_draws
 from ltabayes.comparisons.alignment import align, with_labels_of
 from ltabayes.comparisons.convergence import too_divergent
 from ltabayes.comparisons.design_effects import corrected, uncorrected
@@ -99,7 +99,7 @@ def runs_of_model(fits: Mapping[str, xr.DataTree]) -> Runs:
             )
     leader = next((name for name, model in models.items() if model.state_names), first)
     model = models[leader]
-    posteriors = {name: any_draws.posterior_of(fit, repr(name)) for name, fit in fits.items()}
+    posteriors = {name: plain_draws.posterior_of(fit, repr(name)) for name, fit in fits.items()}
     draws = {name: values_of(fit, model) for name, fit in fits.items()}
     flat = [pooled(values) for values in draws.values()]
     joint = align(model, {v: np.concatenate([own[v] for own in flat]) for v in model.variables})
@@ -131,11 +131,13 @@ def _is_parameter(array: xr.DataArray) -> bool:
 
 
 def runs_of_any(
-    idatas: Mapping[str, xr.DataTree], dims: Sequence[str], names: Sequence[str]
+    given: Mapping[str, plain_draws.Draws], dims: Sequence[str], names: Sequence[str]
 ) -> Runs:
     """Any samplers' draws of the variables `names`, or by default of all."""
-    posteriors = {name: any_draws.posterior_of(own, repr(name)) for name, own in idatas.items()}
-    states = any_draws.count_states(posteriors, dims)
+    idatas = {name: plain_draws.as_inference_data(own, repr(name)) for name, own in given.items()}
+    posteriors = {name: plain_draws.posterior_of(own, repr(name)) for name, own in idatas.items()}
+    dims = plain_draws.with_implied(list(posteriors.values()), dims)
+    states = plain_draws.count_states(posteriors, dims)
     wanted = names or list(dict.fromkeys(str(n) for own in posteriors.values() for n in own))
     for name, own in posteriors.items():
         if absent := [variable for variable in wanted if variable not in own]:
@@ -143,15 +145,17 @@ def runs_of_any(
                 f"{name!r} has no {', '.join(absent)}. Rename its variables, or list those to "
                 "compare with var_names=[...]."
             )
-        if suspects := [v for v in wanted if any_draws.holds_states(own[v], states)] * (not names):
+        if suspects := [v for v in wanted if plain_draws.holds_states(own[v], states)] * (
+            not names
+        ):
             raise InputError(
                 f"The values of {suspects} may be states, whose labels mean nothing. List the "
                 "variables to compare with var_names=[...]."
             )
     matched = _matched({name: own[list(wanted)] for name, own in posteriors.items()}, dims)
-    entries = [any_draws.entries_of(own, dims) for own in matched.values()]
     aligned, values, totals = {}, {}, {}
-    for name, run, order in zip(idatas, entries, any_draws.orders(entries), strict=True):
+    for name, order in zip(idatas, any_draws.orders(list(matched.values()), dims), strict=True):
+        run = any_draws.entries_of(matched[name], dims)
         values[name] = {v: 1.0 * any_draws.permuted(entry, order) for v, entry in run.items()}
         aligned[name] = any_draws.relabelled(idatas[name], order, dims if states > 1 else ())
         terms = aligned[name].children.get("log_likelihood", xr.DataTree()).data_vars.values()
@@ -185,7 +189,7 @@ def _matched(posteriors: dict[str, xr.Dataset], dims: Sequence[str]) -> dict[str
                 raise InputError(
                     f"{variable} is ({shapes[0]}) along {model.dims[2:]} in {first!r}, but "
                     f"({shapes[1]}) along {array.dims[2:]} in {name!r}. Check state_dims, which "
-                    "must list every run's names."
+                    "must list every run's own names, and that draws begin with (chain, draw)."
                 )
             own[variable] = array
     return matched

@@ -10,6 +10,7 @@ import numpy as np
 import stanio
 import xarray as xr
 
+from ltabayes.comparisons.plain_draws import unnamed
 from ltabayes.data.errors import InputError
 
 
@@ -25,15 +26,11 @@ def read_stan_csv(paths: list[Path]) -> xr.DataTree:
                 "chains of one length, from a run that has finished."
             )
     arrays = stanio.stan_variables(stanio.parse_header(headers[0]), np.stack(chains))
-    posterior = {
-        name: (("chain", "draw", *(f"{name}_dim_{axis}" for axis in range(array.ndim - 2))), array)
-        for name, array in arrays.items()
-        if not name.endswith("__")
-    }
+    posterior = unnamed({name: own for name, own in arrays.items() if not name.endswith("__")})
     stats = {}
     if "divergent__" in arrays:
         stats["diverging"] = (("chain", "draw"), arrays["divergent__"] > 0)
-    groups = {"posterior": xr.Dataset(posterior), "sample_stats": xr.Dataset(stats)}
+    groups = {"posterior": posterior, "sample_stats": xr.Dataset(stats)}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs={"seconds": sum(seconds)}), **groups})
 
 

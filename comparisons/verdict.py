@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ltabayes.comparisons.causes import where_and_why
 from ltabayes.comparisons.comparison import Comparison, Verdict
@@ -22,7 +22,7 @@ MOST_NAMED = 5
 
 
 def compare(
-    fits: Mapping[str, xr.DataTree],
+    fits: Mapping[str, Any],
     *,
     alpha: float = 0.01,
     state_dims: str | Sequence[str] | None = None,
@@ -42,8 +42,9 @@ def compare(
     alpha : float
         The most that the chance of "disagree" may be when every sampler is right.
     state_dims : list of str, optional
-        With this, `fits` are any InferenceData of any one model, and these dimensions run over its
-        states, as in `align`. The log-likelihood is tested if every run has that group.
+        With this, `fits` are InferenceData, or arrays (chain, draw, ...) by name, of any one model.
+        These dimensions run over its states, as in `align`; axes that have no names follow the
+        runs that name them. The log-likelihood is tested if every run has that group.
     var_names : list of str, optional
         With `state_dims`, the variables to compare. By default all, which every run must have.
 

@@ -1,5 +1,9 @@
 """The states of a `HiddenMarkov` variable, recovered after sampling by forward-backward."""
 
+import math
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor
@@ -10,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from ltabayes.data.errors import InputError
 from ltabayes.models.any_emission import log_emissions
 from ltabayes.models.hidden_markov import HiddenMarkovRV
-from ltabayes.models.parts import log_of
+from ltabayes.models.parts import Tensor, log_of
 from ltabayes.spec.arguments import whole_number
 
 BLOCK = 2_000_000
@@ -18,7 +22,7 @@ BLOCK = 2_000_000
 
 
 def hidden_states(
-    idata: xr.DataTree,
+    idata: xr.DataTree | Mapping[str, Any],
     name: str,
     model: pm.Model | None = None,
     *,
@@ -31,14 +35,15 @@ def hidden_states(
 
     Parameters
     ----------
-    idata : InferenceData
-        Its posterior holds the model's free variables.
+    idata : InferenceData, or a mapping
+        Its posterior holds the model's free variables. A mapping holds draws (chain, draw, ...)
+        of each, or one value of each.
     name : str
         That of an observed `HiddenMarkov` variable.
     model : pm.Model, optional
         By default the one in context.
     draws : int
-        The most posterior draws to use, evenly spaced.
+        The most posterior draws to use, evenly spaced; or how many paths to draw at one value.
     seed : int, optional
 
     Returns
@@ -61,21 +66,16 @@ def hidden_states(
         log_emissions(chain.emissions, chain.answers),
     ]
     used = set(pytensor.graph.ancestors(outputs, blockers=model.free_RVs))
-    inputs, posterior = [own for own in model.free_RVs if own in used], idata["posterior"]
-    if absent := [own.name for own in inputs if own.name not in posterior]:
-        raise InputError(f"The posterior has no {', '.join(absent)}, which {name!r} depends on.")
+    inputs = [own for own in model.free_RVs if own in used]
+    points = _points(idata, inputs, whole_number("draws", draws))
     tables = pytensor.function(inputs, outputs, mode="FAST_COMPILE")
-    total = posterior.sizes["chain"] * posterior.sizes["draw"]
-    kept = np.linspace(0, total - 1, min(whole_number("draws", draws), total)).astype(int)
-    arrays = [posterior[own.name].to_numpy() for own in inputs]
-    points = [[a.reshape(total, *a.shape[2:])[draw] for a in arrays] for draw in kept]
     together, found = max(BLOCK // tables(*points[0])[2].size, 1), []
     for start in range(0, len(points), together):
         some = [tables(*point) for point in points[start : start + together]]
         initial, transition, emission = map(np.array, zip(*some, strict=True))
         found.append(_recover(initial, transition, emission, rng))
     sums, paths = zip(*found, strict=True)
-    probability, path = np.sum(sums, axis=0) / len(kept), np.vstack(paths)
+    probability, path = np.sum(sums, axis=0) / len(points), np.vstack(paths)
     if is_series := variable.ndim == variable.owner.op.ndim_supp:
         probability, path = probability[0], path[:, 0]
     given = (*(model.named_vars_to_dims.get(name) or ()), None, None)
@@ -88,6 +88,24 @@ def hidden_states(
             if len(model.coords.get(dim) or ()) == size
         },
     )
+
+
+def _points(idata: Any, inputs: list[Tensor], most: int) -> list[list[np.ndarray]]:
+    """The values of the `inputs` at evenly spaced draws, or the one value that they are given."""
+    given = idata
+    if isinstance(idata, xr.DataTree):
+        given = idata["posterior"].to_dataset().transpose("chain", "draw", ...)
+    if absent := [str(own.name) for own in inputs if own.name not in given]:
+        raise InputError(f"The draws have no {', '.join(absent)}, which the states depend on.")
+    arrays = [np.asarray(given[own.name], own.dtype) for own in inputs]
+    leading = {a.shape[: a.ndim - own.ndim] for a, own in zip(arrays, inputs, strict=True)}
+    shape = leading.pop() if leading else ()
+    if leading or len(shape) not in (0, 2) or 0 in shape:
+        shapes = {own.name: a.shape for a, own in zip(arrays, inputs, strict=True)}
+        raise InputError(f"Give draws (chain, draw, ...) or one value of each, not {shapes}.")
+    total = math.prod(shape)
+    kept = np.linspace(0, total - 1, min(most, total) if shape else most).astype(int)
+    return [[a[np.unravel_index(draw, shape)] if shape else a for a in arrays] for draw in kept]
 
 
 def _recover(

@@ -73,6 +73,32 @@ def test_right_samplers_agree_whatever_their_labels_axes_and_names():
     assert len(lta.plot_densities(result, "mu").axes) >= 6
 
 
+def arrays_of(idata):
+    return {name: array.values for name, array in idata["posterior"].items()}
+
+
+def test_plain_arrays_take_their_state_axes_from_the_run_that_names_them():
+    named = switched(draws(2), 3)[0]
+    plain, expected = (
+        lta.compare({"a": draws(0), "b": own}, state_dims=DIMS) for own in (arrays_of(named), named)
+    )
+    assert plain.verdict == "agree"
+    assert plain.tests.equals(expected.tests)
+    with pytest.raises(lta.InputError, match=r"single chain needs its axis"):
+        lta.align({name: array[0] for name, array in arrays_of(named).items()}, "mu_dim_0")
+
+
+@pytest.mark.parametrize("listed", [[], ["tau_dim_0"]])
+def test_a_state_dimension_that_was_left_out_is_named(listed):
+    mixed = arrays_of(switched(draws(0, 100), 1, share=0.2)[0])
+    with pytest.raises(lta.InputError, match=r"tau switch .*'tau_dim_1'\] as well"):
+        lta.align(mixed, ["mu_dim_0", *listed])
+    mixed["by_wave"] = np.random.default_rng(0).normal([0, 1, 2], size=(4, 100, 3))
+    aligned = lta.align(mixed, ["mu_dim_0", "tau_dim_0", "tau_dim_1"])["posterior"]
+    np.testing.assert_equal(aligned["by_wave"].values, mixed["by_wave"])
+    np.testing.assert_equal(aligned["tau"].values, draws(0, 100)["posterior/tau"].values)
+
+
 def test_false_alarms_are_as_rare_as_alpha_says():
     pairs = ({"a": switched(draws(s, 200), s)[0], "b": draws(100 + s, 200)} for s in range(30))
     verdicts = [lta.compare(pair, state_dims=DIMS, alpha=0.05).verdict for pair in pairs]
@@ -83,6 +109,7 @@ def test_a_shift_and_a_transposed_matrix_are_caught_and_named():
     result = lta.compare({"a": draws(0), "b": switched(draws(1, shift=0.3), 2)[0]}, state_dims=DIMS)
     assert result.verdict == "disagree"
     assert "clearest in nu, where b is higher" in result.explanation
+    assert "against hidden_states" in result.explanation
     turned = draws(1)
     turned["posterior/tau"].values[:] = turned["posterior/tau"].values.mT
     assert "transposed" in lta.compare({"a": draws(0), "b": turned}, state_dims=DIMS).explanation
@@ -140,7 +167,6 @@ def test_pymc_and_numpyro_agree_on_a_model_that_we_do_not_offer():
     options = {"num_chains": 4, "chain_method": "vectorized", "progress_bar": False}
     run = numpyro.infer.MCMC(numpyro.infer.NUTS(model), num_warmup=500, num_samples=1000, **options)
     run.run(jax.random.key(2))
-    theirs = az.from_dict({"posterior": run.get_samples(group_by_chain=True)})
-    dims = [*DIMS, "pi_dim_0", "mu_dim_0", "tau_dim_0", "tau_dim_1"]
-    result = lta.compare({"pymc": ours, "numpyro": theirs}, state_dims=dims, alpha=1e-4)
+    theirs = run.get_samples(group_by_chain=True)
+    result = lta.compare({"pymc": ours, "numpyro": theirs}, state_dims=DIMS, alpha=1e-4)
     assert result.verdict == "agree", result.explanation

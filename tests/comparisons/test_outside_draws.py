@@ -128,6 +128,25 @@ def test_invalid_arrays_are_refused(model, values, name, spoil, cause):
         lta.from_draws(model, **values | {name: spoil(values[name])})
 
 
+def test_added_arrays_follow_their_states_and_paths_do_not_go_stale(model, fit, values):
+    values = {name: np.flip(a, (2, 3) if name == "tau" else 2) for name, a in values.items()}
+    added = {"odds": values["pi"] / (1 - values["pi"]), "z": values["delta"].argmax(axis=2)}
+    with pytest.warns(UserWarning, match="'z'.* leaves them out"):
+        found = lta.from_draws(model, values | added, state_dims="odds_dim_0")["posterior"]
+    np.testing.assert_allclose(found["odds"], fit["posterior/pi"] / (1 - fit["posterior/pi"]))
+    assert "z" not in found
+
+
+def test_a_sampler_for_one_item_needs_no_axis_of_items_and_is_told_how_to_name_its_own():
+    model = lta.LTA(blank_panel(10, levels=(), counts=1), 2, count_family="poisson")
+    draws = {name: value[None, None] for name, value in clear_truth(model).items()}
+    mean = draws.pop("count_mean")
+    with pytest.raises(lta.InputError, match=r"names=\{'count_mean'"):
+        lta.from_draws(model, **draws, lam=mean[..., 0])
+    found = gather(model, draws | {"lam": mean[..., 0]}, {"count_mean": "lam"}, {})[0]
+    np.testing.assert_equal(found["count_mean"], mean)
+
+
 def test_short_outside_chains_warn(model, values):
     with pytest.warns(lta.ConvergenceWarning, match="Not converged"):
         lta.from_draws(model, {name: array[:, :30] for name, array in values.items()})

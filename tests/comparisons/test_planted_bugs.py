@@ -78,8 +78,10 @@ def test_a_transposed_backward_pass_is_named_where_it_shows_most_at_the_first_wa
     delta = [[[0.85, 0.15]] * 4, [[0.2, 0.8]] * 4]
     truth = {"pi": [0.7, 0.3], "tau": [[0.8, 0.2], [0.1, 0.9]], "delta": delta}
     model = lta.LTA(lta.simulate(**truth, people=200, waves=3, seed=1)[0], 2)
-    outside = lta.from_draws(model, bugged_gibbs(model, 2, bug=TRANSPOSED, draws=1000))
+    draws = bugged_gibbs(model, 2, bug=TRANSPOSED, draws=1000)
+    outside = lta.from_draws(model, draws | {"derived": draws["pi"].prod(axis=-1)})
     explanation = lta.compare({"gibbs": lta.sample(model, seed=1), "numpy": outside}).explanation
+    assert "numpy is extended" in explanation
     assert "transposed matrix in the backward pass" in explanation
 
 

@@ -170,7 +170,10 @@ def test_recovered_states_follow_the_posterior_over_paths(chain):
         emission = pm.StudentT.dist(4, mu=mu, sigma=[1, 2])
         HiddenMarkov("y", *CHAINS[chain], emission, observed=y, dims=("id", "year"))
         idata = az.from_dict({"posterior": {"mu": np.tile([0.0, 3], (1, draws, 1))}})
-        found = hidden_states(idata, "y", draws=draws, seed=0)
+        given = idata if chain == "forbidden" else {"mu": [0, 3]}
+        found = hidden_states(given, "y", draws=draws, seed=0)
+        with pytest.raises(InputError, match=r"one value of each, not .*\(5, 2\)"):
+            hidden_states({"mu": np.zeros((5, 2))}, "y")
     joints, paths = log_joints(*CHAINS[chain], FAMILIES["student"][1], y)
     posterior = np.exp(joints - logsumexp(joints, axis=1, keepdims=True))
     assert found["path"].dims == ("sample", "id", "year")
