@@ -26,7 +26,7 @@ MOST_FEATURES = 200
 OUTLYING = 0.01
 """So much of either tail is pulled in, lest one far draw of a vague variable decide the labels."""
 TIED_TO_STATES = 0.5
-"""An axis runs over the states if relabelling it too leaves less than this share of the variance."""
+"""An axis runs over the states if relabelling it too leaves under this share of the variance."""
 
 
 class Entry(NamedTuple):

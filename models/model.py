@@ -12,13 +12,14 @@ from pymc.pytensorf import constant_fold
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import MISSING
 from ltabayes.data.stored import observed_axes
+from ltabayes.models.coordinates import WithAxes
 from ltabayes.models.likelihood import lay_out
 from ltabayes.models.nuts.random_variable import started, whole_array
 from ltabayes.models.parts import Tensor, Tensors, is_exponential, map_arrays
 from ltabayes.models.posterior import restrictions_of
 from ltabayes.models.priors import density, distribution
 from ltabayes.models.scaled import can_rule_out
-from ltabayes.models.supports import WithAxes, coordinates
+from ltabayes.models.supports import coordinates
 from ltabayes.spec.model import LTA
 from ltabayes.spec.simulation import replicate
 from ltabayes.spec.variables import Values, Variable

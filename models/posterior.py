@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 
+from ltabayes.models.coordinates import Coordinates
 from ltabayes.models.likelihood import LikelihoodGraph
 from ltabayes.models.parts import Array, Part, Tensor, Tensors, log_of, restriction
 from ltabayes.models.priors import density
-from ltabayes.models.supports import Coordinates, coordinates, fitted_ratios
+from ltabayes.models.ratios import fitted_ratios
+from ltabayes.models.supports import coordinates
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values
 

@@ -14,10 +14,11 @@ import pytensor.tensor as pt
 
 from ltabayes.data.histories import distinct_rows
 from ltabayes.models.blocks.gaussian import measures
+from ltabayes.models.coordinates import Coordinates
 from ltabayes.models.items import Numbers, by_symbol
 from ltabayes.models.parts import Array, Part, Symbols, Tensor, Tensors, emission_parts
 from ltabayes.models.priors import density
-from ltabayes.models.supports import Coordinates, coordinates
+from ltabayes.models.supports import coordinates
 from ltabayes.spec.blocks.covariance import Correlated, Correlations, SlopeNormal
 from ltabayes.spec.variables import Variable
 

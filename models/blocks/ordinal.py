@@ -12,17 +12,12 @@ import pytensor.tensor as pt
 from scipy.special import gammaln
 
 from ltabayes.data.panel import MISSING
+from ltabayes.models.coordinates import Coordinates
 from ltabayes.models.items import affected, by_symbol, responses, with_effects
 from ltabayes.models.parts import Array, Part, Symbols, Tensor, Tensors, emission_parts
 from ltabayes.models.priors import density
-from ltabayes.models.supports import (
-    SMALLEST,
-    Coordinates,
-    Ratios,
-    coordinates,
-    fitted_ratios,
-    log_ratios,
-)
+from ltabayes.models.ratios import SMALLEST, Ratios, fitted_ratios, log_ratios
+from ltabayes.models.supports import coordinates
 from ltabayes.spec.blocks.ordinal import Increasing, LevelDirichlet, Ordinal
 from ltabayes.spec.variables import Simplexes, Variable
 

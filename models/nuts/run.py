@@ -5,7 +5,6 @@ the chains share a few cores evenly and rest between requests, and changes none 
 """
 
 import ctypes
-import threading
 import time
 import weakref
 from collections import deque
@@ -17,13 +16,13 @@ import numpy as np
 import nutpie
 from nutpie.compiled_pyfunc import from_pyfunc
 
-from ltabayes.models.nuts.program import Gradient, Target
+from ltabayes.models.nuts.backends import Gradient
+from ltabayes.models.nuts.program import Target
+from ltabayes.models.nuts.turns import REST, Turns
 from ltabayes.spec.draws import Draws
 from ltabayes.spec.variables import Values
 
 TURN_SECONDS, REPORT_SECONDS = 0.05, 0.2
-REST = -1
-"""A goal that every chain has reached, even one that has not begun."""
 MOST_WHITENED = 600
 """Past this many coordinates, a dense matrix costs more in each step than it saves in warm-up."""
 NUDGE, LEAST_CURVATURE = 1e-5, 0.1
@@ -38,51 +37,6 @@ STATS = {  # ArviZ's name: nutpie's name, and the type
     "tree_depth": ("depth", np.int64),
     "reached_max_treedepth": ("maxdepth_reached", bool),
 }
-
-
-class Turns:
-    """Lets `cores` chains compute at a time, those that are furthest behind first."""
-
-    def __init__(self, cores: int) -> None:
-        self.goal, self.closed = REST, False
-        self._idle = cores
-        self._waiting: set[Chain] = set()
-        self._changed = threading.Condition()
-
-    def run_until(self, goal: int) -> None:
-        """Let every chain go on until it has stored this many draws, warm-up included."""
-        with self._changed:
-            self.goal = goal
-            self._changed.notify_all()
-
-    def close(self) -> None:
-        """Hold no chain back any more."""
-        with self._changed:
-            self.closed = True
-            self._changed.notify_all()
-
-    def queue(self, chain: "Chain", has_core: bool) -> None:
-        """Hand back a chain's core, and return when it has one again."""
-
-        def is_next() -> bool:
-            behind = min(other.stored for other in self._waiting)
-            return self._idle > 0 and chain.stored == behind and behind < self.goal
-
-        with self._changed:
-            self._idle += has_core
-            self._waiting.add(chain)
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self.closed or is_next())
-            self._waiting.remove(chain)
-            self._idle -= 1
-            self._changed.notify_all()
-
-    def wait(self, chains: Sequence["Chain"], seconds: float) -> bool:
-        """Whether all chains reach the goal within this time."""
-        with self._changed:
-            return self._changed.wait_for(
-                lambda: all(chain.stored >= self.goal for chain in chains), seconds
-            )
 
 
 def whitening(gradient: Gradient, point: np.ndarray) -> np.ndarray:

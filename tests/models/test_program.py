@@ -16,7 +16,8 @@ from ltabayes.models.nuts import program
 from ltabayes.models.nuts.program import INTERPRETED, Target
 from ltabayes.models.parts import map_arrays
 from ltabayes.models.posterior import posterior_near
-from ltabayes.models.supports import coordinates, joint_ratios
+from ltabayes.models.ratios import joint_ratios
+from ltabayes.models.supports import coordinates
 
 
 def target_of(model, near, backend="jax"):
@@ -112,7 +113,7 @@ def test_the_graph_for_arrays_of_any_length_has_the_public_density(variant, monk
         function = pytensor.function(inputs, logp, mode=INTERPRETED, on_unused_input="ignore")
         return lambda arrays: lambda point: function(point, *arrays)
 
-    monkeypatch.setattr(program, "_with_numba", interpret)
+    monkeypatch.setattr(program, "with_numba", interpret)
     monkeypatch.setattr(program, "_programs", {})
     truth = clear_truth(model := small_model(variant))
     posterior = in_public_coordinates(model, truth, "numba")
