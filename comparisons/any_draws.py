@@ -1,6 +1,6 @@
 """Draws of any mixture or hidden Markov model, of which only the state dimensions are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,8 @@ MOST_FEATURES = 200
 """Of one variable. A larger one, such as a value for each person, lends an even selection."""
 OUTLYING = 0.01
 """So much of either tail is pulled in, lest one far draw of a vague variable decide the labels."""
-TIED_TO_STATES = 0.5
-"""An axis runs over the states if relabelling it too leaves under this share of the variance."""
+TIGHTER, NO_LOOSER = 0.5, 1.1
+"""An axis runs over the states if taking it so halves some variable's variance, and spoils none."""
 
 
 class Entry(NamedTuple):
@@ -99,6 +99,37 @@ def entries_of(data: xr.Dataset, dims: Sequence[str]) -> dict[str, Entry]:
 def orders(posteriors: Sequence[xr.Dataset], dims: Sequence[str]) -> list[np.ndarray]:
     """Each run's relabellings (chain, draw, state). The first keeps what labels it can."""
     runs = [entries_of(own, dims) for own in posteriors]
+    found = _orders(runs)
+    for name, more in _spare_axes(runs[0], found[0].shape[-1]):
+        wider = [run | {name: Entry(run[name].draws, run[name].axes + more)} for run in runs]
+        before, after = _variances(runs, found), _variances(wider, _orders(wider))
+        if (after < TIGHTER * before).any() and (after <= NO_LOOSER * before).all():
+            raise InputError(
+                f"The labels of {name} switch with the states' along "
+                f"{[posteriors[0][name].dims[axis] for axis in more]} as well. Add that to "
+                "state_dims."
+            )
+    return found
+
+
+def _spare_axes(run: Mapping[str, Entry], states: int) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Each variable's further axes that are as long as the states are many: all, then each."""
+    for name, (draws, axes) in run.items():
+        spare = tuple(a for a in range(2, draws.ndim) if a not in axes and draws.shape[a] == states)
+        if spare and states > 1:
+            yield from ((name, more) for more in dict.fromkeys([spare, *zip(spare)]))
+
+
+def _variances(runs: Sequence[Mapping[str, Entry]], found: list[np.ndarray]) -> np.ndarray:
+    """Each variable's total variance over all runs, under these relabellings."""
+    flat = [
+        [permuted(own, order).reshape(order[..., 0].size, -1) for own in run.values()]
+        for run, order in zip(runs, found, strict=True)
+    ]
+    return np.array([np.vstack(draws).var(axis=0).sum() for draws in zip(*flat, strict=True)])
+
+
+def _orders(runs: Sequence[Mapping[str, Entry]]) -> list[np.ndarray]:
     shapes = [next(iter(run.values())).draws.shape[:2] for run in runs]
     names = [name for name, entry in runs[0].items() if entry.axes]
     if not names:
@@ -114,32 +145,7 @@ def orders(posteriors: Sequence[xr.Dataset], dims: Sequence[str]) -> list[np.nda
     parts = np.split(order, np.cumsum([a * b for a, b in shapes])[:-1])
     kept = np.array([np.bincount(own, minlength=order.shape[1]) for own in parts[0].T])
     numbering = np.argsort(linear_sum_assignment(-kept)[1])
-    found = [a[:, numbering].reshape(*shape, -1) for a, shape in zip(parts, shapes, strict=True)]
-    for name, array in posteriors[0].data_vars.items():
-        if axes := _left_out([run[str(name)] for run in runs], found):
-            raise InputError(
-                f"The labels of {name} switch with the states' along "
-                f"{[array.dims[axis] for axis in axes]} as well. Add that to state_dims."
-            )
-    return found
-
-
-def _left_out(entries: list[Entry], found: list[np.ndarray]) -> tuple[int, ...]:
-    """A variable's further axes that run over the states, as its draws in all runs show."""
-
-    def variance(more: tuple[int, ...]) -> float:
-        draws = [
-            permuted(Entry(own.draws, own.axes + more), order).reshape(order[..., 0].size, -1)
-            for own, order in zip(entries, found, strict=True)
-        ]
-        return np.vstack(draws).var(axis=0).sum()
-
-    (draws, axes), states = entries[0], found[0].shape[-1]
-    spare = [a for a in range(2, draws.ndim) if a not in axes and draws.shape[a] == states]
-    if not spare:
-        return ()
-    best = min([*((axis,) for axis in spare), tuple(spare)], key=variance)
-    return best if variance(best) < TIED_TO_STATES * variance(()) else ()
+    return [own[:, numbering].reshape(*shape, -1) for own, shape in zip(parts, shapes, strict=True)]
 
 
 def _features(entries: list[Entry]) -> np.ndarray:

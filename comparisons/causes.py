@@ -22,7 +22,10 @@ EXPLAINED = 0.85
 """A cause must account for this share of the difference."""
 MOSTLY = 0.7
 """A correlation, or a share of the difference, that makes a pattern."""
+NEGLIGIBLE = 0.02
+"""A variable that holds less of the difference is not where it comes from."""
 OTHER_SPREAD = 1.1
+"""The least ratio of standard deviations that is called wider."""
 MOST_BLOCKS = 3
 
 
@@ -161,7 +164,8 @@ def _transposed(pair: Pair) -> Iterator[str]:
         change = np.subtract(*pair.means(variable))
         kept = np.vdot(one, other) / max(np.vdot(one, one), np.vdot(other, other))
         # Transposed at one of its uses, a matrix loses some asymmetry and drags the rest along.
-        lost = kept < (MOSTLY if pair.share_in(variable) < EXPLAINED else 0)
+        share = pair.share_in(variable)
+        lost = share > NEGLIGIBLE and kept < (MOSTLY if share < EXPLAINED else 0)
         if lost and np.sum((one - other) ** 2) / 4 > np.sum(change**2) / 10:
             yield (
                 f"A likely cause is a transposed matrix: the runs disagree on which way people "

@@ -13,7 +13,11 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import _logprob
 from pymc.pytensorf import convert_observed_data
 from pymc.util import check_dist_not_registered
+from pytensor.compile.ops import view_op
+from pytensor.graph import graph_replace
+from pytensor.graph.traversal import explicit_graph_inputs, graph_inputs
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomType
 
 from ltabayes.data.errors import InputError
 from ltabayes.models.any_emission import Chain, is_positive, log_likelihood
@@ -116,8 +120,9 @@ class HiddenMarkov(pm.Distribution):
             raise InputError(f"There are {len(emissions)} emissions for {_known(shape[-1])} items.")
 
         size, states = (*(people or [1]), waves), transition.shape[-1]
-        inputs = [initial, transition, *emissions, pm.Uniform.dist(size=size)]
-        inputs += [change_dist_size(own, (*size, states)) for own in emissions]
+        whole = [change_dist_size(own, (*size, states)) for own in emissions]
+        random = [pm.Uniform.dist(size=size), *whole]
+        inputs = [initial, transition, *_never_drawn(emissions, random), *random]
         inner = [own.type() for own in inputs]
         path = _path(inner[0], inner[1], inner[-len(emissions) - 1])
         drawn = [
@@ -133,6 +138,17 @@ class HiddenMarkov(pm.Distribution):
             listed=listed,
             positive=is_positive(initial) and is_positive(transition),
         )(*inputs)
+
+
+def _never_drawn(emissions: list[Any], drawn: list[Tensor]) -> Any:
+    """The emissions, which serve only for their densities, without generators of their own.
+
+    Under JAX, PyTensor cannot draw from a graph in which a generator stays unused. So they borrow
+    another's, through a view that keeps PyMC from counting them among its users.
+    """
+    idle = set(graph_inputs(emissions)) - set(graph_inputs(drawn))
+    borrowed = view_op(drawn[0].owner.inputs[0])
+    return graph_replace(emissions, {a: borrowed for a in idle if isinstance(a.type, RandomType)})
 
 
 def _path(initial: Tensor, transition: Tensor, uniform: Tensor) -> Tensor:
@@ -156,7 +172,7 @@ def _path(initial: Tensor, transition: Tensor, uniform: Tensor) -> Tensor:
 def _known(length: Any) -> int | None:
     """An axis' length, if it can be told without drawing anything."""
     (folded,) = pm.pytensorf.resolve_shapes([pt.as_tensor(length)])
-    has_inputs = list(pytensor.graph.traversal.explicit_graph_inputs([folded]))
+    has_inputs = list(explicit_graph_inputs([folded]))
     unknown = has_inputs or pm.pytensorf.rvs_in_graph(folded)
     return None if unknown else int(folded.eval(mode=pytensor.compile.Mode("py", "None")))
 

@@ -99,6 +99,19 @@ def test_a_state_dimension_that_was_left_out_is_named(listed):
     np.testing.assert_equal(aligned["tau"].values, draws(0, 100)["posterior/tau"].values)
 
 
+@pytest.mark.parametrize("share", [0, 1])
+def test_as_many_levels_as_states_are_not_taken_for_states(share):
+    """Each state favours a level of its own, and nothing else tells the states apart."""
+    rng = np.random.default_rng(0)
+    gammas = rng.gamma(30 + 300 * np.eye(3) + rng.normal(0, 5, (3, 3)), size=(2, 300, 3, 3))
+    delta, pi = gammas / gammas.sum(-1, keepdims=True), rng.dirichlet([99] * 3, (2, 300))
+    order = (np.arange(3) * (1 - share) + rng.random(pi.shape)).argsort()
+    mixed = {"pi": np.take_along_axis(pi, order, 2)}
+    mixed["delta"] = np.take_along_axis(delta, order[..., None], 2)
+    aligned = lta.align(mixed, ["pi_dim_0", "delta_dim_0"])["posterior/delta"].values
+    np.testing.assert_equal(aligned[:, :, aligned[0, 0].argmax(axis=0)], delta)
+
+
 def test_false_alarms_are_as_rare_as_alpha_says():
     pairs = ({"a": switched(draws(s, 200), s)[0], "b": draws(100 + s, 200)} for s in range(30))
     verdicts = [lta.compare(pair, state_dims=DIMS, alpha=0.05).verdict for pair in pairs]

@@ -1,6 +1,7 @@
 """`HiddenMarkov`, against a sum over all paths with SciPy's densities."""
 
 import itertools
+import warnings
 
 import arviz as az
 import numpy as np
@@ -149,10 +150,12 @@ def test_the_gradient_matches_differences_with_gaps(kind):
     np.testing.assert_allclose(function(point)[1], differences, rtol=1e-5, atol=1e-6)
 
 
-def test_draws_are_as_frequent_as_the_sum_over_paths_says():
+@pytest.mark.parametrize("mode", [QUICK, pytest.param("JAX", marks=pytest.mark.slow)])
+def test_draws_are_as_frequent_as_the_sum_over_paths_says(mode):
+    warnings.filterwarnings("ignore", "The RandomType SharedVariables")  # PyTensor's, for any model
     initial, transition = CHAINS["by_wave"]
     dist = HiddenMarkov.dist(initial, transition, pm.Bernoulli.dist([0.2, 0.9]), shape=(20_000, 3))
-    first, second = pm.draw(dist, 2, random_seed=0, mode=QUICK)
+    first, second = pm.draw(dist, 2, random_seed=0, mode=mode)
     patterns = np.array(list(np.ndindex(2, 2, 2)))
     joints, _ = log_joints(
         initial, transition, lambda y, k, *_: stats.bernoulli(0.2 + 0.7 * k).logpmf(y), patterns
