@@ -1,6 +1,7 @@
 """The two engines against the truth, against each other, and against published results."""
 
 import json
+from functools import cache
 
 import arviz as az
 import numpy as np
@@ -9,6 +10,7 @@ from panels import CATALOGUE, simulated_model
 from scipy.stats import norm
 
 import ltabayes as lta
+from ltabayes.comparisons import imposed_order
 from ltabayes.comparisons.inference_data import values_of
 from ltabayes.spec.variables import free_values
 
@@ -25,8 +27,14 @@ def assert_recovered(fit, truth):
     assert abs(z).max() < norm.isf(ALPHA / 2 / z.size)
 
 
-def agreeing_fits(model):
-    fits = {engine: lta.sample(model, engine, seed=1) for engine in ENGINES}
+@cache
+def by_gibbs(variant, people):
+    model, truth = simulated_model(variant, people)
+    return model, truth, lta.sample(model, seed=1, log_likelihood=False)
+
+
+def agreeing_fits(model, **made):
+    fits = {e: made[e] if e in made else lta.sample(model, e, seed=1) for e in ENGINES}
     result = lta.compare(fits, alpha=ALPHA)
     assert result.verdict == "agree", str(result)
     return result.idata
@@ -34,16 +42,16 @@ def agreeing_fits(model):
 
 @pytest.mark.parametrize("variant", CATALOGUE)
 def test_gibbs_recovers_the_truth(variant):
-    model, truth = simulated_model(variant, people=400)
-    assert_recovered(lta.sample(model, seed=1), truth)
+    _, truth, fit = by_gibbs(variant, 400)
+    assert_recovered(fit, truth)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("variant", CATALOGUE)
 def test_the_engines_agree_and_both_recover_the_truth(variant):
     # With 400 people, a trait beside stayers leaves a long ridge, which NUTS is slow to cover.
-    model, truth = simulated_model(variant, 800 if variant == "trait_stayers_covariates" else 400)
-    for fit in agreeing_fits(model).values():
+    model, truth, gibbs = by_gibbs(variant, 800 if variant == "trait_stayers_covariates" else 400)
+    for fit in agreeing_fits(model, gibbs=gibbs).values():
         assert_recovered(fit, truth)
 
 
@@ -87,31 +95,43 @@ def test_both_engines_keep_an_order_that_the_best_mode_just_breaks():
         assert (model.blocks.order.gaps(values_of(fit, model)) > 0).all()
 
 
+def with_the_dead(people, seed):
+    """The dead say no to every item but the first, so theirs is not the highest state."""
+    yes = np.array([[0, *[0.1] * 6], [0, *[0.85] * 6], [1, *[0] * 6]])
+    truth = {"pi": [0.7, 0.3, 0], "tau": [[0.8, 0.15, 0.05], [0.15, 0.65, 0.2], [0, 0, 1]]}
+    delta = np.dstack([1 - yes, yes])
+    return lta.simulate(**truth, delta=delta, people=people, waves=4, seed=seed)[0]
+
+
 @pytest.mark.parametrize("engine", ["gibbs", pytest.param("pymc", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "options", [{"absorbing": "highest"}, {"forbid": [("highest", 1), ("highest", 2)]}], ids=str
 )
 def test_an_order_that_the_data_contradict_is_named(engine, options):
-    """The dead say no to every item but the first, so theirs is not the highest state."""
-    yes = np.array([[0, *[0.1] * 6], [0, *[0.85] * 6], [1, *[0] * 6]])
-    truth = {"pi": [0.7, 0.3, 0], "tau": [[0.8, 0.15, 0.05], [0.15, 0.65, 0.2], [0, 0, 1]]}
-    panel, _ = lta.simulate(**truth, delta=np.dstack([1 - yes, yes]), people=500, waves=4, seed=1)
+    panel = with_the_dead(500, seed=1)
     with pytest.warns(lta.ConvergenceWarning, match=f"{next(iter(options))}="):
         fit = lta.sample(lta.LTA(panel, 3, **options), engine, seed=1)
     assert fit.attrs["status"] == "order contradicted"
-    assert lta.sample(lta.LTA(panel, 3, absorbing=3), seed=1).attrs["status"] == "converged"
+
+
+def test_the_same_absorbing_state_by_its_number_is_no_contradiction():
+    fit = lta.sample(lta.LTA(with_the_dead(500, seed=1), 3, absorbing=3), seed=1)
+    assert fit.attrs["status"] == "converged"
 
 
 @pytest.mark.parametrize("seed", range(2, 8))
 def test_a_contradicted_order_is_named_whichever_mode_it_forces(seed):
     """In some, lifting the order gains little nearby, and only a search finds the true mode."""
-    yes = np.array([[0, *[0.1] * 6], [0, *[0.85] * 6], [1, *[0] * 6]])
-    truth = {"pi": [0.7, 0.3, 0], "tau": [[0.8, 0.15, 0.05], [0.15, 0.65, 0.2], [0, 0, 1]]}
-    panel, _ = lta.simulate(
-        **truth, delta=np.dstack([1 - yes, yes]), people=600, waves=4, seed=seed
-    )
+    panel = with_the_dead(600, seed)
     with pytest.warns(lta.ConvergenceWarning, match="absorbing="):
         lta.sample(lta.LTA(panel, 3, absorbing="highest"), draws=200, seed=1)
+
+
+def test_a_fit_searches_for_a_contradiction_only_once(monkeypatch):
+    searched = []
+    monkeypatch.setattr(imposed_order, "_contradiction", lambda own: searched.append(own) or "")
+    lta.sample(two_state_study([[[0.85, 0.15]] * 4, [[0.2, 0.8]] * 4])[0], "pymc", ess=400, seed=1)
+    assert len(searched) == 1
 
 
 def test_plain_ffbs_agrees_with_the_marginal_move():

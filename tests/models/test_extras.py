@@ -10,8 +10,9 @@ import ltabayes as lta
 def test_pathfinder_lands_on_the_gibbs_posterior():
     extras = pytest.importorskip("pymc_extras")
     model, _ = simulated_model("forbidden", 400)
-    with lta.pymc_model(model):
-        found = extras.fit_pathfinder(num_paths=2, parallel=False, progressbar=False, random_seed=1)
+    options = {"num_paths": 2, "parallel": False, "progressbar": False, "random_seed": 1}
+    with lta.pymc_model(model):  # interpreted, as numba would compile for minutes
+        found = extras.fit_pathfinder(**options, compile_kwargs={"mode": "FAST_COMPILE"})
     exact = lta.sample(model, seed=1)["posterior"]
     for name in model.variables:
         gap = found["posterior"][name].mean(("chain", "draw")) - exact[name].mean(("chain", "draw"))
