@@ -44,11 +44,10 @@ def is_positive(probabilities: Tensor) -> bool:
     if isinstance(probabilities, pt.TensorConstant):
         return bool(probabilities.data.min() > np.sqrt(TINY))
     op = probabilities.owner and probabilities.owner.op
-    if isinstance(op, DimShuffle | Subtensor | AdvancedSubtensor | Alloc | Join):
-        parts = [
-            own for own in probabilities.owner.inputs if getattr(own, "dtype", "") == "float64"
-        ]
-        return all(map(is_positive, parts))
+    if isinstance(op, Join):  # older versions of PyTensor have the axis among its inputs
+        return all(is_positive(own) for own in probabilities.owner.inputs if own.ndim)
+    if isinstance(op, DimShuffle | Subtensor | AdvancedSubtensor | Alloc):
+        return is_positive(probabilities.owner.inputs[0])
     return isinstance(op, pm.Dirichlet)
 
 

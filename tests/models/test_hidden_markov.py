@@ -10,6 +10,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -123,6 +124,20 @@ def test_a_state_that_is_all_but_ruled_out_comes_back_even_after_do():
         HiddenMarkov("y", PI, tau, pm.Normal.dist([0, 40]), observed=y)
     expected = logsumexp(np.log(PI) + stats.norm([0, 40]).logpdf(y[:, None]).sum(axis=0))
     assert pm.do(model, {"tau": np.eye(2)}).logp().eval(mode=QUICK) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("dtype", [int, "float32", float])
+def test_an_absorbing_row_beside_a_dirichlet_one_loses_no_state(dtype):
+    y, stay = np.repeat([0.0, 40, 0], [1, 2, 5]), np.array([0.9, 0.1])
+    with pm.Model() as model:
+        tau = pt.stack([pm.Dirichlet("row", np.ones(2)), np.array([0, 1], dtype)])
+        series = HiddenMarkov("y", PI, tau, pm.Normal.dist([0, 40]), observed=y)
+    joints, _ = log_joints(
+        PI, [stay, [0, 1]], lambda y, k, *_: stats.norm.logpdf(y - 40 * k), y[None]
+    )
+    plain = remove_value_transforms(model)
+    term = plain.logp(plain[series.name])
+    assert term.eval({plain.value_vars[0]: stay}, mode=QUICK) == pytest.approx(logsumexp(joints))
 
 
 def test_impossible_answers_have_no_density():
