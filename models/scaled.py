@@ -9,6 +9,8 @@ from pytensor.gradient import disconnected_grad
 
 from ltabayes.models.halves import Half, by_wave
 from ltabayes.models.parts import SAFE_LOG_ODDS, Tensor, rules_out
+from ltabayes.models.priors import LEAST_PLAIN_CONCENTRATION
+from ltabayes.spec.blocks.base import Block
 from ltabayes.spec.model import LTA
 from ltabayes.spec.priors import Dirichlet
 
@@ -71,10 +73,19 @@ def _steps(half: Half, transitions: Tensor, emissions: Tensor) -> tuple[Tensor, 
 def can_rule_out(model: LTA) -> bool:
     """Whether a state can be as good as impossible for somebody, before their answers are seen.
 
-    Unless a block says so, whoever needs a first state or a move keeps its probability near
-    1 / people or above, and every wave refills every state.
+    Unless a block says so or its prior is sparse, a first state or a move keeps its probability
+    near 1 / people or above, and every wave refills every state.
     """
-    return any(rules_out(block, model.design) for block in model.blocks.chain)
+    return any(rules_out(own, model.design) or _is_sparse(own) for own in model.blocks.chain)
+
+
+def _is_sparse(block: Block) -> bool:
+    """Whether its prior lets a probability that nobody needs fall below `TINY`."""
+    return any(
+        (variable.prior.concentration[variable.free] < LEAST_PLAIN_CONCENTRATION).any()
+        for variable in block.variables.values()
+        if isinstance(variable.prior, Dirichlet)
+    )
 
 
 def needs_logs(model: LTA) -> bool:
@@ -82,11 +93,14 @@ def needs_logs(model: LTA) -> bool:
 
     Staying put in place of a forbidden move misfits at most half the waves, or all of them if some
     answers or first states are impossible. Under Dirichlet priors each answer or move in them costs
-    no more than one that nobody else gave. Others have no limit.
+    no more than one that nobody else gave. Others, and sparse ones, have no limit.
     """
     panel, transition = model.panel, model.blocks.transition
     counted = {n: a.concentration for n, a in model.prior.items() if isinstance(a, Dirichlet)}
-    bounded = all(block.variables.keys() <= counted.keys() for block in model.blocks.emissions)
+    bounded = all(
+        own.variables.keys() <= counted.keys() and not _is_sparse(own)
+        for own in model.blocks.emissions
+    )
     if (
         model.blocks.rates
         or not bounded
