@@ -147,7 +147,7 @@ def _never_drawn(emissions: list[Any], drawn: list[Tensor]) -> Any:
     another's, through a view that keeps PyMC from counting them among its users.
     """
     idle = set(graph_inputs(emissions)) - set(graph_inputs(drawn))
-    borrowed = view_op(drawn[0].owner.inputs[0])
+    borrowed: Any = view_op(drawn[0].owner.inputs[0])
     return graph_replace(emissions, {a: borrowed for a in idle if isinstance(a.type, RandomType)})
 
 

@@ -34,8 +34,9 @@ type Binder = Callable[[list[np.ndarray]], Gradient]
 class _ThreadedLinker(NumbaLinker):
     """Lets go of Python's lock while it computes, so that chains run side by side."""
 
-    def fgraph_convert(self, fgraph: Any, **kwargs: Any) -> Any:
+    def fgraph_convert(self, fgraph: Any, *_: Any, **kwargs: Any) -> Any:
         # PyTensor would cache a wrapper, and so optimise the whole graph once more inside that.
+        whole: Any
         whole, key = numba_funcify_and_cache_key(fgraph, **kwargs)
         plain, key = whole.py_func, key and f"{key}_nogil_{pytensor.config.numba__fastmath}"
         source = plain.__source__, plain.__name__, plain.__globals__
