@@ -1,6 +1,7 @@
 """`HiddenMarkov`, against a sum over all paths with SciPy's densities."""
 
 import itertools
+import warnings
 
 import arviz as az
 import numpy as np
@@ -9,6 +10,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -124,6 +126,20 @@ def test_a_state_that_is_all_but_ruled_out_comes_back_even_after_do():
     assert pm.do(model, {"tau": np.eye(2)}).logp().eval(mode=QUICK) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("dtype", [int, "float32", float])
+def test_an_absorbing_row_beside_a_dirichlet_one_loses_no_state(dtype):
+    y, stay = np.repeat([0.0, 40, 0], [1, 2, 5]), np.array([0.9, 0.1])
+    with pm.Model() as model:
+        tau = pt.stack([pm.Dirichlet("row", np.ones(2)), np.array([0, 1], dtype)])
+        series = HiddenMarkov("y", PI, tau, pm.Normal.dist([0, 40]), observed=y)
+    joints, _ = log_joints(
+        PI, [stay, [0, 1]], lambda y, k, *_: stats.norm.logpdf(y - 40 * k), y[None]
+    )
+    plain = remove_value_transforms(model)
+    term = plain.logp(plain[series.name])
+    assert term.eval({plain.value_vars[0]: stay}, mode=QUICK) == pytest.approx(logsumexp(joints))
+
+
 def test_impossible_answers_have_no_density():
     dist = HiddenMarkov.dist([1, 0], np.eye(2), FAMILIES["categorical"][0](), shape=(2, 2))
     found = pm.logp(dist, [[0, 2], [0, 1]]).eval(mode=QUICK)
@@ -149,10 +165,12 @@ def test_the_gradient_matches_differences_with_gaps(kind):
     np.testing.assert_allclose(function(point)[1], differences, rtol=1e-5, atol=1e-6)
 
 
-def test_draws_are_as_frequent_as_the_sum_over_paths_says():
+@pytest.mark.parametrize("mode", [QUICK, pytest.param("JAX", marks=pytest.mark.slow)])
+def test_draws_are_as_frequent_as_the_sum_over_paths_says(mode):
+    warnings.filterwarnings("ignore", "The RandomType SharedVariables")  # PyTensor's, for any model
     initial, transition = CHAINS["by_wave"]
     dist = HiddenMarkov.dist(initial, transition, pm.Bernoulli.dist([0.2, 0.9]), shape=(20_000, 3))
-    first, second = pm.draw(dist, 2, random_seed=0, mode=QUICK)
+    first, second = pm.draw(dist, 2, random_seed=0, mode=mode)
     patterns = np.array(list(np.ndindex(2, 2, 2)))
     joints, _ = log_joints(
         initial, transition, lambda y, k, *_: stats.bernoulli(0.2 + 0.7 * k).logpmf(y), patterns
@@ -170,7 +188,10 @@ def test_recovered_states_follow_the_posterior_over_paths(chain):
         emission = pm.StudentT.dist(4, mu=mu, sigma=[1, 2])
         HiddenMarkov("y", *CHAINS[chain], emission, observed=y, dims=("id", "year"))
         idata = az.from_dict({"posterior": {"mu": np.tile([0.0, 3], (1, draws, 1))}})
-        found = hidden_states(idata, "y", draws=draws, seed=0)
+        given = idata if chain == "forbidden" else {"mu": [0, 3]}
+        found = hidden_states(given, "y", draws=draws, seed=0)
+        with pytest.raises(InputError, match=r"one value of each, not .*\(5, 2\)"):
+            hidden_states({"mu": np.zeros((5, 2))}, "y")
     joints, paths = log_joints(*CHAINS[chain], FAMILIES["student"][1], y)
     posterior = np.exp(joints - logsumexp(joints, axis=1, keepdims=True))
     assert found["path"].dims == ("sample", "id", "year")
