@@ -64,9 +64,3 @@ def decoders(model: LTA, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Decoder
     frame, scratch = Frame(model), Scratch()
     for part in pieces_of(model, rows, whole=0):
         yield part, Decoder(frame, rows[part], scratch)
-
-
-def state_probabilities(model: LTA, draws: Values) -> np.ndarray:
-    """P(state | answers), averaged over some draws: (history, wave, state)."""
-    parts = decoders(model, model.histories.rows)
-    return np.vstack([decoder.average(draws).sum(axis=2) for _, decoder in parts])

@@ -6,24 +6,28 @@ import numpy as np
 
 from ltabayes.exact.blocks.predictors import (
     Predictors,
-    count,
+    count_terms,
+    has_terms,
     linear,
     predictors_of,
 )
 from ltabayes.exact.compiled import kernel
-from ltabayes.exact.lanes import Lanes
+from ltabayes.exact.lanes import Lanes, spread
 from ltabayes.exact.stages import Job, Stage, stage_of
 from ltabayes.spec.blocks.gaussian import Gaussian
 
 LOG_ROOT_TAU = math.log(math.tau) / 2
 
 type Items = tuple[np.ndarray, ...]
-"""Each case's slot and answers, and the positions (slot, item, state) of `sigma`."""
+"""The edges of runs of cases in one slot; each case's slot and answers; and the positions
+(slot, item, state) of `sigma`."""
 
 
 @stage_of.register
 def _(block: Gaussian, job: Job) -> Stage:
-    items = block.slot(job.group, job.wave).copy(), job.data, *job.by_column(block, block.sigma)
+    slot = block.slot(job.group, job.wave).copy()
+    edges = np.flatnonzero(np.diff(slot, prepend=-1, append=-1))
+    items = edges, slot, job.data, *job.by_column(block, block.sigma)
     predictors, (theta, log_theta, _, slope, information) = predictors_of(block, job), job.point
     return Stage(
         _fill(items, predictors, theta, log_theta, job.output),
@@ -35,14 +39,19 @@ def _(block: Gaussian, job: Job) -> Stage:
 def _fill(
     items: Items, predictors: Predictors, theta: Lanes, log_theta: Lanes, log_emission: Lanes
 ) -> None:
-    slot, y, sigmas = items
-    for case in range(len(y)):
-        for item in range(y.shape[1]):
-            for state in range(0 if math.isnan(y[case, item]) else sigmas.shape[2]):
-                place = case, slot[case], item, state
-                sigma = sigmas[place[1:]]
-                z = (y[case, item] - linear(predictors, place, theta, theta)) / theta[sigma]
-                log_emission[case, state] -= 0.5 * z * z + log_theta[sigma] + LOG_ROOT_TAU
+    edges, slots, y, sigmas = items
+    for run, item, state in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2]):
+        slot = slots[edges[run]]
+        sigma, mu = sigmas[slot, item, state], theta[predictors.main[slot, item, state]]
+        inverse, constant = 1 / theta[sigma], log_theta[sigma] + LOG_ROOT_TAU
+        is_shifted = has_terms(predictors, item)
+        for case in range(edges[run], edges[run + 1]):
+            answer = y[case, item]
+            if not math.isnan(answer):
+                if is_shifted:
+                    mu = linear(predictors, (case, slot, item, state), theta, theta)
+                z = (answer - mu) * inverse
+                log_emission[case, state] -= 0.5 * z * z + constant
 
 
 @kernel
@@ -54,15 +63,26 @@ def _count(
     slope: Lanes,
     information: Lanes,
 ) -> None:
-    slot, y, sigmas = items
-    for case in range(len(y)):
-        for item in range(y.shape[1]):
-            for state in range(0 if math.isnan(y[case, item]) else sigmas.shape[2]):
-                place = case, slot[case], item, state
-                sigma = sigmas[place[1:]]
-                n, inverse = people[case, state], 1 / theta[sigma]
-                z = (y[case, item] - linear(predictors, place, theta, theta)) * inverse
-                excess, weight = n * z * inverse, n * inverse * inverse
-                count(predictors, place, excess, weight, slope, information)
-                slope[sigma] += n * (z * z - 1)
-                information[sigma] += 2 * n
+    edges, slots, y, sigmas = items
+    for run, item, state in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2]):
+        slot = slots[edges[run]]
+        sigma, mean = sigmas[slot, item, state], predictors.main[slot, item, state]
+        mu, precision = theta[mean], 1 / (theta[sigma] * theta[sigma])
+        everybody = residuals = squares = spread(0.0)
+        is_shifted = has_terms(predictors, item)
+        for case in range(edges[run], edges[run + 1]):
+            answer = y[case, item]
+            if not math.isnan(answer):
+                place, n = (case, slot, item, state), people[case, state]
+                if is_shifted:
+                    mu, weight = linear(predictors, place, theta, theta), n * precision
+                    count_terms(
+                        predictors, place, weight * (answer - mu), weight, slope, information
+                    )
+                everybody += n
+                residuals += n * (answer - mu)
+                squares += n * (answer - mu) * (answer - mu)
+        slope[mean] += residuals * precision
+        information[mean] += everybody * precision
+        slope[sigma] += squares * precision - everybody
+        information[sigma] += 2 * everybody

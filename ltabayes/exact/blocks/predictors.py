@@ -46,6 +46,12 @@ def kinds_of(block: Emission, job: Job) -> np.ndarray:
 
 
 @inlined
+def has_terms(own: Predictors, predictor: int) -> bool:
+    """Whether a predictor differs from case to case."""
+    return own.edges[predictor] < own.edges[predictor + 1]
+
+
+@inlined
 def linear(own: Predictors, place: Place, base: Lanes, theta: Lanes) -> Lanes:
     """A predictor. Its main entry is read from `base`, which is `theta` or its logarithm."""
     case, slot, predictor, state = place
@@ -58,7 +64,7 @@ def linear(own: Predictors, place: Place, base: Lanes, theta: Lanes) -> Lanes:
 @inlined
 def positive(own: Predictors, place: Place, log_theta: Lanes, theta: Lanes) -> Lanes:
     """The exponential of a predictor whose main entry is positive."""
-    if own.edges[place[2]] == own.edges[place[2] + 1]:
+    if not has_terms(own, place[2]):
         return theta[own.main[place[1:]]]
     return exp(linear(own, place, log_theta, theta))
 
