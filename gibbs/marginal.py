@@ -113,7 +113,7 @@ class Move:
             own.enter,
             density,
             jumping,
-            travel(force, density, self.tables, regions.mode, self._tuning, *metric[1:], *state),
+            travel(force, density, self.tables, regions.mode, self._tuning, *metric, *state),
             own.leave,
             restore(moved, chosen, before, theta),
             _note(regions.mode, regions.label, regions.mirrored, regions.sign, theta, self.seen),

@@ -107,7 +107,7 @@ class Sweep:
 
 
 def _slopes(likelihood: Likelihood, rough: LTA | None) -> Program:
-    """The likelihood's slopes, or a rough model's. Any force leaves a leapfrog trajectory exact,
+    """The likelihood's slopes, or a rough model's. Any force leaves a trajectory exact,
     as long as it is accepted by the true density.
     """
     if rough is None:

@@ -1,4 +1,4 @@
-"""The leapfrog trajectories of the Hamiltonian move: within a mode, and from one to another."""
+"""The trajectories of the Hamiltonian move: within a mode, and from one to another."""
 
 import math
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ from ltabayes.exact.lanes import (
 TARGET_ACCEPTANCE = 0.87
 """Higher than suits a normal posterior, as a spare state's has narrow places to stick in."""
 MOST_LEAPS = 64
+LONGEST_STEP, LONGEST_JUMP_STEP = 1.2, 0.55
+"""In standard deviations. A jump takes plain leapfrog steps, which err even on a normal density."""
 DIVERGED = 1_000
 """Twice the kinetic energy, beyond the usual, at which a trajectory is given up. Run backwards it
 would be given up too, so the move stays reversible."""
@@ -41,7 +43,7 @@ class Tables(NamedTuple):
 
 @inner
 def _stretch(axes: Lanes, variances: Lanes, power: float, vector: Lanes, result: Lanes) -> None:
-    """Multiply a vector by the covariance to the power 1, 1/2 or -1/2, in units of `sd`.
+    """Multiply a vector by the covariance to the power ±1 or ±1/2, in units of `sd`.
 
     The number of axes is a multiple of four.
     """
@@ -61,8 +63,14 @@ def _stretch(axes: Lanes, variances: Lanes, power: float, vector: Lanes, result:
 
 @inlined
 def _excess(variance: Lanes, power: float) -> Lanes:
-    factor: Any = variance if power == 1 else sqrt(variance)
+    factor: Any = variance if abs(power) == 1 else sqrt(variance)
     return (factor if power > 0 else 1 / factor) - 1
+
+
+@inner
+def _rotate(cos: Lanes, sin: Lanes, x: Lanes, y: Lanes) -> None:
+    for i in range(len(x)):
+        x[i], y[i] = cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]
 
 
 @inner
@@ -118,6 +126,7 @@ def travel(
     tables: Tables,
     mode: np.ndarray,
     tuning: np.ndarray,
+    mean: Lanes,
     sd: Lanes,
     axes: Lanes,
     variances: Lanes,
@@ -129,10 +138,19 @@ def travel(
     seen: Lanes,
     rng: np.random.Generator,
 ) -> None:
-    """A leapfrog trajectory of random length and step size, accepted or not as a whole."""
+    """A trajectory of random length and step size, accepted or not as a whole.
+
+    Under the metric's normal distribution a trajectory is a rotation of `offset` and `velocity`,
+    which is followed exactly. Only what the true force adds to that `pull` comes in kicks, so the
+    nearer the posterior is to normal, the longer the steps can be (Shahbaba and others 2014).
+    """
     (length, gain), momentum, velocity = tuning, work[2], work[3]
+    offset, pull = work[4], work[5]
     energy, gate, step = 0 - value[0] - value[1], value[2], spread(0.0)
     _remember(z, gradient, work)
+    for i in range(len(z)):
+        offset[i] = (z[i] - mean[i]) / sd[i]
+    _stretch(axes, variances, -1.0, offset, pull)
     for lane in range(LANES):
         step = with_lane(step, lane, tables.step_size[mode[lane]])
         for i in range(len(z)):
@@ -146,15 +164,22 @@ def travel(
     # Now and then a short step lets a chain out of a narrow place.
     step *= (0.6 + 0.8 * _uniform(rng)) * where(_uniform(rng) < 0.1, 0.25, 1)
     leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * rng.random()))
-    sound = spread(0.0)
+    sound = cos = sin = spread(0.0)
+    for lane in range(LANES):
+        angle = lane_of(step, lane)
+        cos, sin = with_lane(cos, lane, math.cos(angle)), with_lane(sin, lane, math.sin(angle))
     for leap in range(leaps + 1):
+        kick = (1.0 if 0 < leap < leaps else 0.5) * step
         for i in range(len(z)):
-            momentum[i] += (1.0 if 0 < leap < leaps else 0.5) * step * sd[i] * gradient[i]
+            momentum[i] += kick * (sd[i] * gradient[i] + pull[i])
         _stretch(axes, variances, 1.0, momentum, velocity)
         if leap < leaps:
             sound = _watch(sound, momentum, velocity)
+            _rotate(cos, sin, offset, velocity)
+            _rotate(cos, sin, pull, momentum)
+            sound = _watch(sound, momentum, velocity)
             for i in range(len(z)):
-                z[i] = where(sound < 0, work[0, i], z[i] + step * sd[i] * velocity[i])
+                z[i] = where(sound < 0, work[0, i], mean[i] + sd[i] * offset[i])
             run(force if leap < leaps - 1 else density)
 
     error = sound + energy + value[0] + value[1]
@@ -167,7 +192,8 @@ def travel(
     # No step size keeps a trajectory from leaving its region, so that does not count here.
     change = exp(gain * where(value[2] > -math.inf, _chance(error) - TARGET_ACCEPTANCE, -0.1))
     for lane in range(LANES):
-        tables.step_size[mode[lane]] *= lane_of(change, lane)
+        changed = tables.step_size[mode[lane]] * lane_of(change, lane)
+        tables.step_size[mode[lane]] = min(changed, LONGEST_STEP)
 
 
 @kernel
@@ -214,7 +240,8 @@ def jump(
         log_ratio = with_lane(
             log_ratio, lane, odds + tables.log_volume[new] - tables.log_volume[old]
         )
-        step = with_lane(step, lane, math.sqrt(tables.step_size[old] * tables.step_size[new]))
+        usual = math.sqrt(tables.step_size[old] * tables.step_size[new])
+        step = with_lane(step, lane, min(usual, LONGEST_JUMP_STEP))
         for i in range(len(z)):
             momentum[i] = with_lane(momentum[i], lane, rng.standard_normal())
     for i in range(len(z)):
@@ -222,7 +249,7 @@ def jump(
         log_ratio += 0.5 * momentum[i] * momentum[i]
     _stretch(axes, variances, -0.5, vector, white)
 
-    leaps = 1 + int(_leaps(tables, JUMP_LENGTH))
+    leaps = 1 + int(max(_leaps(tables, JUMP_LENGTH), JUMP_LENGTH / LONGEST_JUMP_STEP))
     step, sound = step * (0.7 + 0.6 * _uniform(rng)), spread(0.0)
     for leap in range(leaps + 1):
         for end in range(2):
