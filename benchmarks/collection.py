@@ -23,7 +23,7 @@ from ltabayes.comparisons.diagnostics import diagnose
 from ltabayes.comparisons.inference_data import values_of
 from tests.collection import BINARY, CASES, TIMED_CASES, published_model
 
-PEER_STARTS = 10
+SEEDS, PEER_STARTS = 3, 10
 SAME_MAXIMUM = 0.02
 GAINS = {"hmmlearn": 1e-3, "StepMix": 1e-4}
 """A peer's EM stops when a step gains less. These leave it at the `SAME_MAXIMUM`."""
@@ -36,13 +36,16 @@ def timed[T](function: Callable[[], T]) -> tuple[T, float]:
 
 
 def default_fit(model: lta.LTA, engine: str, seed: int, backend: str | None) -> tuple[str, float]:
-    """Its status, and its smallest bulk ESS per second. A token fit compiles first."""
+    """Its statuses, and its median of the smallest bulk ESS per second. A token fit compiles."""
     options: dict[str, Any] = {"cores": 1, "log_likelihood": False, "progressbar": False}
     options |= {"backend": backend} if engine == "pymc" else {}
     lta.sample(model, engine, draws=10, tune=10, seed=seed, **options)
-    fit, seconds = timed(lambda: lta.sample(model, engine, seed=seed, **options))
-    ess = diagnose(model.variables, values_of(fit, model)).ess_bulk.min()
-    return fit.attrs["status"], ess / seconds
+    statuses, rates = set(), []
+    for own in range(seed, seed + SEEDS):
+        fit, seconds = timed(partial(lta.sample, model, engine, seed=own, **options))
+        statuses.add(fit.attrs["status"])
+        rates.append(diagnose(model.variables, values_of(fit, model)).ess_bulk.min() / seconds)
+    return ", ".join(sorted(statuses)), float(np.median(rates))
 
 
 def engine_rows(data: Path, cases: Sequence[str], seed: int, backend: str | None) -> Iterator[str]:
@@ -109,27 +112,27 @@ def peers(data: Path) -> Iterator[tuple[str, str, lta.LTA, Callable[[int], float
 
 
 def peer_rows(data: Path, seed: int) -> Iterator[str]:
-    """Each side's seconds for each start that reaches the maximum, and our whole default search.
+    """Each side's seconds for one start that reaches the maximum, and for `PEER_STARTS` starts.
 
     Ours include the standard errors, which the peers do not give.
     """
-    yield "| case | maximum | peer | its seconds | ours | ratio | our default search | ratio |"
-    yield "|" + " --- |" * 8
+    yield "| case | maximum | peer | its one start | ours | ratio | its ten | ours | ratio |"
+    yield "|" + " --- |" * 9
     for name, package, model, peer in peers(data):
 
         def ours(seed: int, starts: int | None = 1, model: lta.LTA = model) -> float:
             return lta.maximum_likelihood(model, starts=starts, seed=seed).log_likelihood
 
-        ours(seed, None)  # which compiles
-        best, whole = timed(lambda: ours(seed, None))
-        seconds = []
-        for fit in (peer, ours):
-            found, each = np.transpose([timed(partial(fit, seed + n)) for n in range(PEER_STARTS)])
-            seconds.append(each.sum() / (abs(found - best) < SAME_MAXIMUM).sum())
-        theirs, own = seconds
-        cells = (
-            f"{theirs:.3g} | {own:.3g} | {theirs / own:.1f} | {whole:.3g} | {theirs / whole:.1f}"
+        best = ours(seed, None)  # which compiles
+        runs = [
+            np.transpose([timed(partial(fit, seed + n)) for n in range(PEER_STARTS)])
+            for fit in (peer, ours, partial(ours, starts=PEER_STARTS))
+        ]
+        theirs, one, ten = (
+            each.sum() / (abs(found - best) < SAME_MAXIMUM).sum() for found, each in runs
         )
+        pairs = (theirs, one), (runs[0][1].sum(), ten)
+        cells = " | ".join(f"{a:.3g} | {b:.3g} | {a / b:.1f}" for a, b in pairs)
         yield f"| {name} | {best:.2f} | {package} | {cells} |"
 
 

@@ -187,9 +187,11 @@ def maximum_likelihood(
     layout = lay_out(model.variables)
     steps, spread = steps_from(layout, layout.pack(best.values), shape)
 
+    axes = xr.Coordinates({d: at for v in model.variables.values() for d, at in v.coords.items()})
+
     def labelled(values: Values, *leading: str) -> xr.Dataset:
-        data = xr.Dataset({n: ((*leading, *v.dims), values[n]) for n, v in model.variables.items()})
-        return data.assign_coords({d: model.coords[str(d)] for d in data.dims if d not in leading})
+        data = {n: ((*leading, *v.dims), values[n]) for n, v in model.variables.items()}
+        return xr.Dataset(data, axes)
 
     sd = {
         name: delta_method(steps[name].reshape(len(spread), -1), spread, v.bounds).sd.reshape(
