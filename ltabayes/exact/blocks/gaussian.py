@@ -41,7 +41,7 @@ def _fill(
 ) -> None:
     edges, slots, y, sigmas = items
     for run, item, state in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2]):
-        slot = slots[edges[run]]
+        slot = int(slots[edges[run]])
         sigma, mu = sigmas[slot, item, state], theta[predictors.main[slot, item, state]]
         inverse, constant = 1 / theta[sigma], log_theta[sigma] + LOG_ROOT_TAU
         is_shifted = has_terms(predictors, item)
@@ -65,7 +65,7 @@ def _count(
 ) -> None:
     edges, slots, y, sigmas = items
     for run, item, state in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2]):
-        slot = slots[edges[run]]
+        slot = int(slots[edges[run]])
         sigma, mean = sigmas[slot, item, state], predictors.main[slot, item, state]
         mu, precision = theta[mean], 1 / (theta[sigma] * theta[sigma])
         everybody = residuals = squares = spread(0.0)
