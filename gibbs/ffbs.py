@@ -29,6 +29,7 @@ from ltabayes.exact.loops import clear
 from ltabayes.exact.passes import Backward, Filtered
 from ltabayes.exact.tree import NO_MOVE, Tree
 from ltabayes.gibbs.uniforms import new_stream, uniform
+from ltabayes.gibbs.variates import binomial
 
 FEW = 150
 """Up to this many people are cheaper to draw one by one than by binomials."""
@@ -163,5 +164,5 @@ def _multinomial(
 def _binomial(people: Lanes, probability: Lanes, rng: np.random.Generator) -> Lanes:
     for lane in range(LANES):
         n, p = int(lane_of(people, lane)), lane_of(probability, lane)
-        people = with_lane(people, lane, n if p >= 1 else rng.binomial(n, p) if n and p > 0 else 0)
+        people = with_lane(people, lane, n if p >= 1 else binomial(rng, n, p) if n and p > 0 else 0)
     return people

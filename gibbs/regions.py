@@ -14,6 +14,7 @@ import numpy as np
 from ltabayes.exact.compiled import Program, inner, kernel
 from ltabayes.exact.lanes import LANES, Lanes, lane_of, with_lane, zeros
 from ltabayes.exact.likelihood import Likelihood
+from ltabayes.gibbs.variates import logistic, random
 from ltabayes.spec.symmetry import find_symmetry, relabel
 from ltabayes.spec.variables import STATE_DIMS, take_draws
 
@@ -138,7 +139,7 @@ def _draw(cost: np.ndarray, how: int, given: int, rng: np.random.Generator) -> t
     for choice in range(len(cost)):
         total += math.exp(cost[nearest] - cost[choice])
     if how == DRAWN:
-        given, threshold = nearest, rng.random() * total
+        given, threshold = nearest, random(rng) * total
         for choice in range(len(cost)):
             given = choice if threshold > 0 and cost[choice] < math.inf else given
             threshold -= math.exp(cost[nearest] - cost[choice])
@@ -220,7 +221,7 @@ def _sign(
         for i in range(len(mirrored)):
             along += direction[mode[lane], i] * lane_of(theta[mirrored[i]], lane)
         if choose:
-            sign[0] = with_lane(sign[0], lane, 1.0 if rng.logistic() < along else -1.0)
+            sign[0] = with_lane(sign[0], lane, 1.0 if logistic(rng, 0.0, 1.0) < along else -1.0)
         term = -np.logaddexp(0.0, -along * lane_of(sign[0], lane))
         log_chance[0] = with_lane(log_chance[0], lane, lane_of(log_chance[0], lane) + term)
 

@@ -17,6 +17,7 @@ from ltabayes.exact.lanes import (
     where,
     with_lane,
 )
+from ltabayes.gibbs.variates import normal, random
 
 TARGET_ACCEPTANCE = 0.87
 """Higher than suits a normal posterior, as a spare state's has narrow places to stick in."""
@@ -77,7 +78,7 @@ def _rotate(cos: Lanes, sin: Lanes, x: Lanes, y: Lanes) -> None:
 def _uniform(rng: np.random.Generator) -> Lanes:
     u = spread(0.0)
     for lane in range(LANES):
-        u = with_lane(u, lane, rng.random())
+        u = with_lane(u, lane, random(rng))
     return u
 
 
@@ -154,7 +155,7 @@ def travel(
     for lane in range(LANES):
         step = with_lane(step, lane, tables.step_size[mode[lane]])
         for i in range(len(z)):
-            velocity[i] = with_lane(velocity[i], lane, rng.standard_normal())
+            velocity[i] = with_lane(velocity[i], lane, normal(rng))
     for i in range(len(z)):
         energy += 0.5 * velocity[i] * velocity[i]
     _stretch(axes, variances, -0.5, velocity, momentum)
@@ -163,7 +164,7 @@ def travel(
 
     # Now and then a short step lets a chain out of a narrow place.
     step *= (0.6 + 0.8 * _uniform(rng)) * where(_uniform(rng) < 0.1, 0.25, 1)
-    leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * rng.random()))
+    leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * random(rng)))
     sound = cos = sin = spread(0.0)
     for lane in range(LANES):
         angle = lane_of(step, lane)
@@ -221,7 +222,7 @@ def jump(
     It runs in `white` coordinates, in which each mode is roughly standard normal. Run backwards, it
     is the jump back, and the two maps to z add only their constant Jacobians.
     """
-    threshold, trying, seen[1] = rng.random(), False, spread(0.0)
+    threshold, trying, seen[1] = random(rng), False, spread(0.0)
     for lane in range(LANES):
         trying |= threshold < tables.jumping[mode[lane]]
     if not trying:
@@ -243,7 +244,7 @@ def jump(
         usual = math.sqrt(tables.step_size[old] * tables.step_size[new])
         step = with_lane(step, lane, min(usual, LONGEST_JUMP_STEP))
         for i in range(len(z)):
-            momentum[i] = with_lane(momentum[i], lane, rng.standard_normal())
+            momentum[i] = with_lane(momentum[i], lane, normal(rng))
     for i in range(len(z)):
         vector[i] = (z[i] - mean[i]) / sd[i]
         log_ratio += 0.5 * momentum[i] * momentum[i]
@@ -291,7 +292,7 @@ def jump(
 @inner
 def _other(chances: np.ndarray, old: int, rng: np.random.Generator) -> int:
     """Draw any mode but `old`."""
-    new, threshold = 0, rng.random() * (1 - chances[old])
+    new, threshold = 0, random(rng) * (1 - chances[old])
     for mode in range(len(chances)):
         if mode != old and threshold >= 0:
             new, threshold = mode, threshold - chances[mode]

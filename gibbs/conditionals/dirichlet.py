@@ -16,6 +16,7 @@ from ltabayes.exact.lanes import LANES
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.exact.priors import Terms
 from ltabayes.gibbs.conditionals import conditional_of
+from ltabayes.gibbs.variates import gamma, random
 from ltabayes.spec.blocks.categorical import Categorical
 from ltabayes.spec.blocks.chain import Initial, Transition
 from ltabayes.spec.blocks.chains import Chains
@@ -58,8 +59,8 @@ def draw_dirichlets(
             for i in entries:
                 shape = concentration[i] + counts[i, chain]
                 # Gamma(a) is Gamma(a + 1) · Uniform^(1/a), whose logarithm cannot underflow.
-                draw = math.log(rng.standard_gamma(shape + (shape < 1)))
-                draw += math.log(rng.random()) / shape if shape < 1 else 0.0
+                draw = math.log(gamma(rng, shape + (shape < 1)))
+                draw += math.log(random(rng)) / shape if shape < 1 else 0.0
                 probability[i, chain], largest = draw, max(largest, draw)
             for i in entries:
                 probability[i, chain] = math.exp(probability[i, chain] - largest)

@@ -13,6 +13,7 @@ from ltabayes.exact.lanes import LANES
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.exact.priors import Terms
 from ltabayes.gibbs.conditionals import conditional_of
+from ltabayes.gibbs.variates import gamma, normal
 from ltabayes.spec.blocks.gaussian import Gaussian
 
 
@@ -46,10 +47,10 @@ def draw_gaussians(
                 n, before = information[sigma, chain] / 2, theta[sigma, chain] ** 2
                 weight, prior_squares = -prior.shape[sigma], 2 * prior.rate[sigma]
                 squares = prior_squares + max((slope[sigma, chain] + n) * before, 0)
-                variance = squares / (2 * rng.standard_gamma((weight + n) / 2))
+                variance = squares / (2 * gamma(rng, (weight + n) / 2))
                 theta[sigma, chain] = math.sqrt(variance)
 
             n, residuals = information[mu, chain] * before, slope[mu, chain] * before
             precision = prior.precision[mu] + n / variance
             pull = prior.precision[mu] * (prior.mean[mu] - theta[mu, chain]) + residuals / variance
-            theta[mu, chain] += pull / precision + rng.standard_normal() / math.sqrt(precision)
+            theta[mu, chain] += pull / precision + normal(rng) / math.sqrt(precision)

@@ -10,6 +10,7 @@ from ltabayes.exact.lanes import LANES
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.exact.priors import Terms
 from ltabayes.gibbs.conditionals import conditional_of
+from ltabayes.gibbs.variates import gamma
 from ltabayes.spec.blocks.counts import Poisson
 
 TINY = 1e-200
@@ -40,5 +41,5 @@ def draw_means(
         for chain in range(LANES):
             n = expected[mean, chain] / theta[mean, chain]
             events = np.rint(expected[mean, chain] + slope[mean, chain])
-            draw = rng.standard_gamma(prior.shape[mean] + events) / (prior.rate[mean] + n)
+            draw = gamma(rng, prior.shape[mean] + events) / (prior.rate[mean] + n)
             theta[mean, chain] = max(draw, TINY)

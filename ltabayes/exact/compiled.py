@@ -97,8 +97,7 @@ class Kernel:
         special = tuple(int(a) if type(a) is Constant else _kind(a) for a in arguments)
         given = tuple(map(_for_numba, arguments))
         frame = np.empty(_WORDS * len(given), dtype=np.intp)
-        # numba is slow to find the type of a tuple that holds a generator, which comes last.
-        address = _binder(self.function, special)(frame, given[:-1], given[-1])
+        address = _binder(self.function, special)(frame, given)
         program = Program(steps=[(address, frame.ctypes.data)], keep=(frame, arguments, given))
         program.errors += [log for a in arguments if isinstance(a, Program) for log in a.errors]
         return program
@@ -142,6 +141,8 @@ def _kind(argument: Any) -> Any:
 def _for_numba(argument: Any) -> Any:
     if isinstance(argument, Program):
         return argument.steps
+    if isinstance(argument, np.random.Generator):
+        return argument.bit_generator.ctypes.bit_generator.value
     if type(argument) in NUMBERS:
         return np.asarray(argument).view(_ENTRY)[..., 0]
     return int(argument) if type(argument) is Constant else argument
@@ -185,8 +186,8 @@ def _binder(function: Any, special: tuple[Any, ...]) -> Any:
     return _compiled(bind)
 
 
-def _bind(frame: np.ndarray, given: tuple[Any, ...], last: Any) -> int:
-    return _store(frame, (*given, last))  # type: ignore[name-defined]  # noqa: F821
+def _bind(frame: np.ndarray, given: tuple[Any, ...]) -> int:
+    return _store(frame, given)  # type: ignore[name-defined]  # noqa: F821
 
 
 @cache
