@@ -28,6 +28,9 @@ STEP = 0.5
 """Of the differences that give scores, in standard deviations: where the draws are."""
 WRONGEST = 3
 """A wrong model is taken to raise the scores' variance at most this far above the curvature."""
+OFF_RIDGE = 0.5
+"""A normal posterior has a curvature near 1. Far less, or a negative one, shows that the mean lies
+off a curved ridge, where the curvature says nothing of the draws."""
 HALVINGS = 20
 
 
@@ -80,7 +83,7 @@ def stretched(model: LTA, values: Values) -> Values:
     information, turn = np.linalg.eigh(scores.T * histories.weight @ scores)
     white, axes, scores = white @ turn, turn.T @ axes, scores @ turn
     curvature = [-1, -1, 2] @ likelihood.total(around(axes)) / STEP**2
-    curvature = np.maximum(curvature, 1 - curvature)  # it is negative where the mean is off a ridge
+    curvature = np.where(curvature < OFF_RIDGE, information, curvature)
     curvature = curvature.clip(information / WRONGEST, information).clip(1)
     widened = (stdtrit(panel.survey.degrees_of_freedom, 0.975) / ndtri(0.975)) ** 2
     target = widened * panel.sampling_covariance(scores, histories.of_row)
