@@ -109,24 +109,43 @@ def draw_outwards(
     weights, split, passed = local(counts, states), local(counts, states), local(counts, states)
     for node in range(len(message) - 1, tree.n_roots - 1, -1):
         parent, symbol, row = tree.parent[node], tree.symbol[node], tree.row[node]
-        for a in range(states):
-            passed[a] = arrivals[node, a] if row == NO_MOVE else spread(0.0)
-        for b in range(0 if row == NO_MOVE else states):
-            if not _most(arrivals[node, b]):
-                continue
+        arrived, everybody = arrivals[node], spread(0.0)
+        terms = message[parent], emission[symbol], probability[row:], message[node]
+        for b in range(states):
+            everybody += arrived[b]
+            passed[b] = arrived[b] if row == NO_MOVE else spread(0.0)
+        if row != NO_MOVE and _most(everybody) == 1:
+            # As at most nodes of a large panel. One draw then serves all lanes, whatever their b.
             for a in range(states):
-                weight = message[parent, a] * emission[symbol, a] * probability[row + a, b]
-                weights[a] = relative(weight, message[node, b])
-            _multinomial(arrivals[node, b], weights, split, stream, rng)
+                weights[a] = spread(0.0)
+                for b in range(states):
+                    weights[a] = where(arrived[b], _weight(terms, a, b), weights[a])
+            _one_by_one(everybody, 1, weights, passed, stream)
             for a in range(states):
-                counts[row + a, b] += split[a]
-                passed[a] += split[a]
+                for b in range(states):
+                    counts[row + a, b] += passed[a] * arrived[b]
+        elif row != NO_MOVE:
+            for b in range(states):
+                if _most(arrived[b]):
+                    for a in range(states):
+                        weights[a] = _weight(terms, a, b)
+                    _multinomial(arrived[b], weights, split, stream, rng)
+                    for a in range(states):
+                        counts[row + a, b] += split[a]
+                        passed[a] += split[a]
         for a in range(states):
             arrivals[parent, a] += passed[a]
             people[symbol, a] += passed[a]
     for node in range(tree.n_roots):
         for b in range(states):
             counts[tree.row[node], b] += arrivals[node, b]
+
+
+@inlined
+def _weight(terms: tuple[Lanes, ...], a: int, b: int) -> Lanes:
+    """In proportion to the chance of state a, given that its neighbour is b."""
+    before, answers, tau, after = terms
+    return relative(before[a] * answers[a] * tau[a, b], after[b])
 
 
 @inlined
@@ -142,16 +161,24 @@ def _multinomial(
     people: Lanes, weights: Lanes, split: Lanes, stream: Lanes, rng: np.random.Generator
 ) -> None:
     """Split each lane's `people` in proportion to `weights`, which this spoils."""
-    total, most = spread(0.0), _most(people)
+    if _most(people) <= FEW:
+        _one_by_one(people, _most(people), weights, split, stream)
+        return
+    total = spread(0.0)
     for k in range(len(weights) - 1, -1, -1):  # summed from the end, so that nothing cancels
         total += weights[k]
-        split[k] = weights[k] / total if most > FEW else spread(0.0)
-        weights[k] = total
-    if most > FEW:
-        for k in range(len(weights)):
-            split[k] = _binomial(people, split[k], rng)
-            people -= split[k]
-        return
+        weights[k] /= total
+    for k in range(len(weights)):
+        split[k] = _binomial(people, weights[k], rng)
+        people -= split[k]
+
+
+@inlined
+def _one_by_one(people: Lanes, most: int, weights: Lanes, split: Lanes, stream: Lanes) -> None:
+    total = spread(0.0)
+    for k in range(len(weights) - 1, -1, -1):
+        total += weights[k]
+        weights[k], split[k] = total, spread(0.0)
     for person in range(most):
         u = where(people > person, uniform(stream) * total, math.inf)
         for k in range(len(weights)):

@@ -1,5 +1,6 @@
 """Draw parameters from the prior, and panels from parameters."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 BATCH, MOST_BATCHES = 200, 2_500
 """Draws from the prior that are tried against an order."""
+MOST_ANSWERS = 6_000_000
+"""Drawn at a time, as each takes some 60 bytes to work out."""
 NO_CHANCE = "The priors give almost no chance to the order that the model imposes."
 NO_REPLICATES = "A predictive check", "Check a fit of the panel without its design."
 
@@ -103,15 +106,17 @@ def replicate(
         first = initial.probabilities(values, design.take(panel.starts))
         panel, states = rates.draw_path(values, panel, design, first, left, rng)
     arrays = {name: np.empty_like(array) for name, array in panel.arrays.items()}
+    each = sum(array[0].size for array in arrays.values())
     for number in np.unique(member):
         own, people = components[number].values, np.flatnonzero(member[panel.owner] == number)
         if panel.waves:
             given = ahead[number][:, people] if ahead else np.ones(panel.n_waves)
             states[people] = _draw_states(model, own, design.take(people), given, rng)
-        for block in model.blocks.emissions:
-            slot = block.slot(design.group[people, None], np.array(waves))
-            answers = block.simulate(own, slot, states[people], design.items[people], rng)
-            arrays[block.array][people, :, block.among] = answers
+        lots = np.array_split(people, 1 + len(people) * each // MOST_ANSWERS)
+        for block, some in product(model.blocks.emissions, lots):
+            slot = block.slot(design.group[some, None], np.array(waves))
+            answers = block.simulate(own, slot, states[some], design.items[some], rng)
+            arrays[block.array][some, :, block.among] = answers
     for mask in model.blocks.masks:
         mask.amend(panel, states, arrays)
     return panel.with_gaps_in(arrays), states
