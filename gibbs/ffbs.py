@@ -17,6 +17,7 @@ from ltabayes.exact.compiled import Program, inlined, inner, kernel
 from ltabayes.exact.lanes import (
     LANES,
     Lanes,
+    have_width,
     lane_of,
     local,
     relative,
@@ -77,13 +78,14 @@ def draw_middles(
     rng: np.random.Generator,
 ) -> None:
     """Put each history's people at its two leaves, by component and state."""
+    have_width(states, (message, other_message, arrivals, other_arrivals))
     for history in range(len(likelihood)):
         for component in range(leaves.shape[1]):
             leaf, other = leaves[history, component], others[history, component]
             for state in range(states):
                 joint = message[leaf, state] * other_message[other, state]
                 weights[component * states + state] = relative(joint, likelihood[history])
-        _multinomial(spread(frequency[history]), weights, split, stream, rng)
+        _multinomial(len(weights), spread(frequency[history]), weights, split, stream, rng)
         for component in range(leaves.shape[1]):
             for state in range(states):
                 arrivals[leaves[history, component], state] += split[component * states + state]
@@ -106,6 +108,7 @@ def draw_outwards(
     rng: np.random.Generator,
 ) -> None:
     """Pass the people at each node on to its parent, counting their moves and their answers."""
+    have_width(states, (probability, emission, message, arrivals, counts, people))
     weights, split, passed = local(counts, states), local(counts, states), local(counts, states)
     for node in range(len(message) - 1, tree.n_roots - 1, -1):
         parent, symbol, row = tree.parent[node], tree.symbol[node], tree.row[node]
@@ -120,7 +123,7 @@ def draw_outwards(
                 weights[a] = spread(0.0)
                 for b in range(states):
                     weights[a] = where(arrived[b], _weight(terms, a, b), weights[a])
-            _one_by_one(everybody, 1, weights, passed, stream)
+            _one_by_one(states, everybody, 1, weights, passed, stream)
             for a in range(states):
                 for b in range(states):
                     counts[row + a, b] += passed[a] * arrived[b]
@@ -129,7 +132,7 @@ def draw_outwards(
                 if _most(arrived[b]):
                     for a in range(states):
                         weights[a] = _weight(terms, a, b)
-                    _multinomial(arrived[b], weights, split, stream, rng)
+                    _multinomial(states, arrived[b], weights, split, stream, rng)
                     for a in range(states):
                         counts[row + a, b] += split[a]
                         passed[a] += split[a]
@@ -158,32 +161,39 @@ def _most(people: Lanes) -> int:
 
 @inlined
 def _multinomial(
-    people: Lanes, weights: Lanes, split: Lanes, stream: Lanes, rng: np.random.Generator
+    choices: int,
+    people: Lanes,
+    weights: Lanes,
+    split: Lanes,
+    stream: Lanes,
+    rng: np.random.Generator,
 ) -> None:
     """Split each lane's `people` in proportion to `weights`, which this spoils."""
     if _most(people) <= FEW:
-        _one_by_one(people, _most(people), weights, split, stream)
+        _one_by_one(choices, people, _most(people), weights, split, stream)
         return
     total = spread(0.0)
-    for k in range(len(weights) - 1, -1, -1):  # summed from the end, so that nothing cancels
+    for k in range(choices - 1, -1, -1):  # summed from the end, so that nothing cancels
         total += weights[k]
         weights[k] /= total
-    for k in range(len(weights)):
+    for k in range(choices):
         split[k] = _binomial(people, weights[k], rng)
         people -= split[k]
 
 
 @inlined
-def _one_by_one(people: Lanes, most: int, weights: Lanes, split: Lanes, stream: Lanes) -> None:
+def _one_by_one(
+    choices: int, people: Lanes, most: int, weights: Lanes, split: Lanes, stream: Lanes
+) -> None:
     total = spread(0.0)
-    for k in range(len(weights) - 1, -1, -1):
+    for k in range(choices - 1, -1, -1):
         total += weights[k]
         weights[k], split[k] = total, spread(0.0)
     for person in range(most):
         u = where(people > person, uniform(stream) * total, math.inf)
-        for k in range(len(weights)):
+        for k in range(choices):
             split[k] += u < weights[k]
-    for k in range(len(weights) - 1):
+    for k in range(choices - 1):
         split[k] -= split[k + 1]
 
 

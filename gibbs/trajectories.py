@@ -22,8 +22,10 @@ from ltabayes.gibbs.variates import normal, random
 TARGET_ACCEPTANCE = 0.87
 """Higher than suits a normal posterior, as a spare state's has narrow places to stick in."""
 MOST_LEAPS = 64
-LONGEST_STEP, LONGEST_JUMP_STEP = 1.2, 0.55
-"""In standard deviations. A jump takes plain leapfrog steps, which err even on a normal density."""
+QUARTER_TURN = math.pi / 2
+"""The longest step, in standard deviations. On a normal posterior it gives an independent draw."""
+LONGEST_JUMP_STEP = 0.55
+"""A jump takes plain leapfrog steps, which err even on a normal density."""
 DIVERGED = 1_000
 """Twice the kinetic energy, beyond the usual, at which a trajectory is given up. Run backwards it
 would be given up too, so the move stays reversible."""
@@ -98,11 +100,11 @@ def _watch(sound: Lanes, momentum: Lanes, velocity: Lanes) -> Lanes:
 
 @inner
 def _leaps(tables: Tables, length: float) -> float:
-    """The lanes take equally many, whatever their modes."""
+    """How many follow the first. The lanes take equally many, whatever their modes."""
     usual = 0.0
     for mode in range(len(tables.proposal)):
         usual += tables.proposal[mode] * tables.step_size[mode]
-    return min(length / usual, MOST_LEAPS)
+    return min(length / usual, MOST_LEAPS) if usual < 0.8 * QUARTER_TURN else 0.0
 
 
 @inner
@@ -194,7 +196,7 @@ def travel(
     change = exp(gain * where(value[2] > -math.inf, _chance(error) - TARGET_ACCEPTANCE, -0.1))
     for lane in range(LANES):
         changed = tables.step_size[mode[lane]] * lane_of(change, lane)
-        tables.step_size[mode[lane]] = min(changed, LONGEST_STEP)
+        tables.step_size[mode[lane]] = min(changed, QUARTER_TURN)
 
 
 @kernel

@@ -7,7 +7,7 @@ the expected number of people behind a probability is the slope in its logarithm
 import numpy as np
 
 from ltabayes.exact.compiled import kernel
-from ltabayes.exact.lanes import Lanes, like, local, plain
+from ltabayes.exact.lanes import Lanes, have_width, like, local, plain
 from ltabayes.exact.tree import NO_MOVE, Tree
 
 
@@ -27,6 +27,7 @@ def share_out(
 
     Histories that begin alike lie together, so a run of them sums up its leaf in registers.
     """
+    have_width(states, (message, other_message, beta, other_beta))
     own, total = local(message, states), local(message, states)
     for component in range(leaves.shape[1]):
         leaf = leaves[0, component]
@@ -65,6 +66,7 @@ def smooth_tree(
     On the way, `counts` gains the expected number of people behind each entry of `probability`,
     and `people` (symbol, state) those behind each emission.
     """
+    have_width(states, (probability, emission, message, beta, counts, people))
     later = local(message, states)
     for node in range(len(message) - 1, tree.n_roots - 1, -1):
         parent, symbol, row = tree.parent[node], tree.symbol[node], tree.row[node]

@@ -20,7 +20,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 from ltabayes.exact.lanes import LANES, NUMBERS
 
@@ -112,8 +112,10 @@ def inner[F: Callable[..., Any]](function: F) -> F:
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """Like `inner`, but copied into each caller, where constants unroll its loops."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    """Like `inner`, but copied into each caller, and compiled for the value of any `Constant`."""
+    options = _OPTIONS | {"forceinline": True}
+    overload(function, options, strict=False, prefer_literal=True)(lambda *_: function)
+    return function
 
 
 @intrinsic

@@ -7,7 +7,18 @@ algorithm. The likelihood of a history is the product of its two messages, summe
 import numpy as np
 
 from ltabayes.exact.compiled import kernel, run
-from ltabayes.exact.lanes import LANES, Lanes, exp, lane_of, like, local, log, maximum, spread
+from ltabayes.exact.lanes import (
+    LANES,
+    Lanes,
+    exp,
+    have_width,
+    lane_of,
+    like,
+    local,
+    log,
+    maximum,
+    spread,
+)
 from ltabayes.exact.tree import NO_MOVE, Tree
 
 SAFE = 1e-140
@@ -35,6 +46,7 @@ def filter_tree(
 
     That is P(answers so far, next state): condition on a wave's answers, then predict.
     """
+    have_width(states, (probability, emission, message))
     alpha = local(message, states)
     for node in range(tree.n_roots):
         for b in range(states):
@@ -84,7 +96,8 @@ def sum_divisors(tree: Tree, peak: Lanes, variants: int, divisor: Lanes, offset:
     for node in range(0, len(offset), tree.leaf.shape[1]):
         offset[node] = spread(0.0)
         if node >= tree.n_roots:
-            offset[node] = offset[tree.parent[node]] + peak[tree.symbol[node] // variants]
+            case = tree.symbol[node] // np.uint32(variants)  # which is quicker without a sign
+            offset[node] = offset[tree.parent[node]] + peak[case]
         if tree.rescaled[node]:
             offset[node] += log(divisor[tree.rescaled[node]])
 

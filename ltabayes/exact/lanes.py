@@ -249,6 +249,19 @@ def local(_: Any, array: Any, length: Any) -> Any:
 
 
 @_primitive
+def have_width(_: Any, width: Any, arrays: Any) -> Any:
+    """Promise the compiler that the rows of some arrays are of a constant length."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        for kind, value in zip(arrays, cgutils.unpack_tuple(builder, given[1]), strict=True):
+            shape = context.make_array(kind)(context, builder, value).shape
+            own = builder.extract_value(shape, 1)
+            builder.assume(builder.icmp_signed("==", own, cgutils.intp_t(width.literal_value)))
+
+    return types.void(width, arrays), generate
+
+
+@_primitive
 def lane_of(_: Any, x: Any, lane: Any) -> Any:
     """One lane's float."""
     return types.float64(x, types.intp), lambda _, builder, __, a: builder.extract_element(*a)
