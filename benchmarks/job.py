@@ -2,7 +2,6 @@
 
 import _thread
 import json
-import resource
 import signal
 import sys
 import threading
@@ -25,6 +24,11 @@ def least_ess(fit: Any) -> float:
     return float(np.nanmin([ess[name].where(varies[name]).min() for name in ess.data_vars]))
 
 
+def peak_gigabytes() -> float:
+    """On Linux. `getrusage` would count what the parent held when it started this process."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+
+
 def run(model: lta.LTA, limit: float, **options: Any) -> dict[str, Any]:
     """A fit that takes over `limit` CPU seconds is interrupted, and judged by its draws so far."""
     options |= {"cores": 1, "log_likelihood": False, "progressbar": False}
@@ -42,12 +46,11 @@ def run(model: lta.LTA, limit: float, **options: Any) -> dict[str, Any]:
         return {"status": "interrupted", "seconds": limit, "ess": 0.0}
     seconds = time.process_time() - before
     done.set()
-    unit = 1 if sys.platform == "darwin" else 1024
     return {
         "status": fit.attrs["status"],
         "seconds": seconds - fit.attrs["compile_seconds"],
         "ess": least_ess(fit),
-        "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9,
+        "gigabytes": peak_gigabytes(),
     }
 
 

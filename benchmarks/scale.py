@@ -15,7 +15,12 @@ from ltabayes.exact.likelihood import Likelihood
 from ltabayes.gibbs.sweep import Sweep
 from ltabayes.optimize.search import random_start
 
-SHAPES = ((10_000, 5, 10), (10_000, 5, 100), (10_000, 50, 10), (100_000, 5, 10))
+SHAPES = (
+    *((10_000, waves, items) for items in (10, 30) for waves in (5, 50)),
+    *((10_000, 5, items) for items in (100, 300)),
+    (100_000, 5, 10),
+)
+"""People, waves and items. With 10 items, many people share their first and last waves' answers."""
 LIMIT = 2_000
 
 
@@ -38,11 +43,13 @@ def rows(data: Path, seed: int) -> Iterator[str]:
         yield "| {:,} | {} | {} | {:.3g} | {:.3g} |".format(*shape, *per_pass(*shape))
     yield "\n| fit | people | CPU seconds | peak GB |"
     yield "| --- | --- | --- | --- |"
-    for version, python, people, options in [
-        ("the release", released_python(), 100_000, {}),
-        ("ltabayes", sys.executable, 100_000, {}),
-        ("ltabayes, 4 x 20 draws", sys.executable, 1_000_000, {"tune": 8, "draws": 20}),
+    for version, python, people, seeds in [
+        ("the release", released_python(), 100_000, 3),
+        ("ltabayes", sys.executable, 100_000, 3),
+        ("ltabayes", sys.executable, 1_000_000, 1),
     ]:
-        (fit,) = fits(python, [f"simulated_{people}"], data, LIMIT, seed=seed, **options)
-        seconds = f"{fit['seconds']:.0f}, {fit['status']}"
+        job = [f"simulated_{people}"]
+        runs = [run for n in range(seeds) for run in fits(python, job, data, LIMIT, seed=seed + n)]
+        fit = sorted(runs, key=lambda run: run["seconds"])[seeds // 2]
+        seconds = f"{fit['seconds']:.1f}, {fit['status']}"
         yield f"| {version} | {people:,} | {seconds} | {fit['gigabytes']:.2f} |"

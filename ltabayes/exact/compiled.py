@@ -113,7 +113,7 @@ def inner[F: Callable[..., Any]](function: F) -> F:
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Like `inner`, but copied into each caller, and compiled for the value of any `Constant`."""
-    options = _OPTIONS | {"forceinline": True}
+    options: Any = _OPTIONS | {"forceinline": True}
     overload(function, options, strict=False, prefer_literal=True)(lambda *_: function)
     return function
 
