@@ -14,7 +14,7 @@ from ltabayes.exact.lanes import Lanes, Logs, zeros
 from ltabayes.exact.layout import Point
 from ltabayes.exact.loops import Batch, add, clear, convert
 from ltabayes.exact.passes import Backward, Piece, Scratch
-from ltabayes.exact.trellis import build_trellis, mix
+from ltabayes.exact.trellis import Trellis, build_trellis, mix
 from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.values import check_values
 from ltabayes.spec.variables import Values
@@ -90,18 +90,28 @@ class Likelihood(Frame):
                 f"This model needs {size:,} forward messages, and the limit is {MAX_MESSAGES:,}. "
                 "Use a sample of the people."
             )
-        self.parts = pieces_of(model, histories.rows)
+        self.parts: list[np.ndarray]
+        self._trellises: list[Trellis]
+        self.parts, self._trellises = (like.parts, like._trellises) if like else self._cut(WHOLE)
         shares = min(SHARES, len(self.parts))
         self._shares = [(self.point, self.totals), *(self.new_totals() for _ in range(shares - 1))]
         self._scratch = [Scratch() for _ in range(min(cores, shares))]
-        for number, part in enumerate(self.parts):
-            rows = histories.rows[part], histories.weight[part]
-            trellis = like.pieces[number].trellis if like else build_trellis(self.mixed, *rows)
+        for number, trellis in enumerate(self._trellises):
             scratch = self._scratch[number % shares % len(self._scratch)]
             point, keep = self._shares[number % shares][0], Scratch() if keep_counts else scratch
             self.pieces.append(Piece(trellis, self.layout, point, scratch, keep))
         self.work = sum(piece.trellis.size for piece in self.pieces) * model.states
         """The numbers in a forward pass."""
+
+    def _cut(self, whole: int) -> tuple[list[np.ndarray], list[Trellis]]:
+        """The histories of each piece, and its trellis."""
+        rows, weight = self.model.histories.rows, self.model.histories.weight
+        parts = pieces_of(self.model, rows, whole)
+        trellises = [build_trellis(self.mixed, rows[part], weight[part]) for part in parts]
+        emissions = len(trellises[0].families[0].data) * self.model.n_components * self.model.states
+        if whole and len(parts) == 1 and emissions > 2 * PIECE:  # few answers are shared after all
+            return self._cut(0)
+        return parts, trellises
 
     def program(self, value: bool = True, backward: Backward | None = None) -> Program:
         """Work out the log-likelihood if its `value` is wanted; with a `backward`, the slopes."""

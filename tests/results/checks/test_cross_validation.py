@@ -21,7 +21,7 @@ def test_loo_equals_arviz_in_panel_order(variant, monkeypatch):
     fit = fit_of(model.with_panel(model.panel.take(rows, rows % 3 + 1)), draws, chains=2)
     theirs = az.loo(lta.with_log_likelihood(fit), pointwise=True)
     monkeypatch.setattr(
-        likelihood, "pieces_of", lambda _, rows: np.array_split(range(len(rows)), 3)
+        likelihood, "pieces_of", lambda _, rows, whole: np.array_split(range(len(rows)), 3)
     )
     ours = lta.loo(fit)
     for name in ("elpd", "se", "p", "n_samples", "n_data_points", "good_k", "warning"):
