@@ -81,7 +81,8 @@ def in_python(function: Callable[[], object]) -> Program:
         except Exception as error:
             log.append(error)
 
-    program = Program(steps=[(ctypes.cast(step, ctypes.c_void_p).value, 0)], keep=step)
+    address = ctypes.c_void_p.from_buffer(step).value  # `cast` would tie a cycle round the arrays
+    program = Program(steps=[(address, 0)], keep=step)
     program.errors.append(log)
     return program
 

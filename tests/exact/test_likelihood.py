@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from panels import CATALOGUE, blank_model, blank_panel
 
 import ltabayes as lta
 from ltabayes.data.panel import Item
+from ltabayes.exact import likelihood
 from ltabayes.spec.simulation import draw_prior
 
 
@@ -92,3 +94,20 @@ def test_bad_values_are_refused(change, message):
     model = blank_model("forbidden", people=5)
     with pytest.raises(lta.InputError, match=message):
         lta.log_likelihood(model, **draw_prior(model, np.random.default_rng(0)) | change)
+
+
+def test_a_panel_whose_people_share_no_answers_is_cut_into_pieces(monkeypatch):
+    model = blank_model("continuous", people=30)
+    values = draw_prior(model, np.random.default_rng(1))
+    monkeypatch.setattr(likelihood, "PIECE", 20)
+    assert len(likelihood.Likelihood(model).pieces) > 1
+    expected = log_likelihood_by_enumeration(model, values)
+    np.testing.assert_allclose(lta.log_likelihood(model, **values), expected, atol=1e-10)
+
+
+def test_working_arrays_are_freed_without_waiting_for_the_collector():
+    own = likelihood.Likelihood(blank_model("base", people=9))
+    own.program()
+    piece = weakref.ref(own.pieces[0])
+    del own
+    assert piece() is None
