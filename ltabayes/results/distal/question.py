@@ -130,7 +130,8 @@ def pose(
     if not (len(rows) and np.ptp(y[rows])):
         raise InputError(f"{name} does not vary among those who can be used. {' '.join(notes)}")
 
-    own, (y, codes) = panel.take(rows), _columns(y[rows], variable.levels)
+    own = panel if len(rows) == len(panel.ids) else panel.take(rows)
+    y, codes = _columns(y[rows], variable.levels)
     adjusting = [_columns(z[rows], levels)[0][:, bool(levels) :] for _, z, levels in covariates]
     for (label, *_), columns in zip(covariates, adjusting, strict=True):
         refuse({f"{label!r} is constant, so leave it out of adjust.": not np.ptp(columns, 0).any()})
