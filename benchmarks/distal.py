@@ -7,9 +7,11 @@ seconds instead, on ELS and on 100,000 simulated people.
 
 import argparse
 import time
+import timeit
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -168,22 +170,24 @@ def study(
 
 
 def seconds(folder: Path) -> pd.DataFrame:
-    """CPU seconds of each engine's fit, and of `distal` on it."""
+    """CPU seconds of each engine's fit, and of `distal` on it, as medians of five runs."""
     frame = pd.read_csv(folder / "els.csv")
     frame["y"] = np.random.default_rng(0).normal(size=len(frame))
     columns = zip(["bys89a", "bys89b", "bys89l", "bys89r", "bys89u"], "abcde", strict=True)
     els = {"items": {j: [c, f"f1s18{j}"] for c, j in columns}, "outcomes": {"normal": "y"}}
     design = {"weights": "f3bytscwt", "strata": "strat_id", "clusters": "psu"}
     panels = {
-        "warm-up": simulated(0.8, 1_000, 0),
         "ELS": lta.read_panel(frame, **els),
         "ELS with its design": lta.read_panel(frame, **els, **design),
         "100,000 people": simulated(0.8, 100_000, 0),
     }
 
     def timed(function: Any, *arguments: Any, **options: Any) -> tuple[Any, float]:
-        started = time.process_time()
-        return function(*arguments, **options), time.process_time() - started
+        call = partial(function, *arguments, **options)
+        return call(), np.median(timeit.repeat(call, timer=time.process_time, repeat=5, number=1))
+
+    def first_fit(function: Any, panel: lta.Panel, **options: Any) -> Any:
+        return function(lta.LTA(replace(panel), 3), seed=1, **options)  # with nothing cached
 
     rows = {}
     for name, panel in panels.items():
@@ -191,13 +195,13 @@ def seconds(folder: Path) -> pd.DataFrame:
             lta.sample: {"cores": 1, "progressbar": False},
             lta.maximum_likelihood: {},
         }.items():
-            fit, spent = timed(function, lta.LTA(panel, 3), seed=1, **options)
+            fit, spent = timed(first_fit, function, panel, **options)
             asked = {"by state": {}, "by move": {"move": "1 to 2"}}
             asked |= {"two-step": {"method": "two_step"}} if not options else {}
             rows[name, function.__name__] = {"fit": spent} | {
                 label: timed(lta.distal, fit, "normal", **own)[1] for label, own in asked.items()
             }
-    return pd.DataFrame(rows).T[2:]
+    return pd.DataFrame(rows).T
 
 
 def main() -> None:
@@ -209,7 +213,7 @@ def main() -> None:
     parser.add_argument("--time", type=Path, metavar="FOLDER", help="the folder of real panels")
     args = parser.parse_args()
     if args.time:
-        print(seconds(args.time).round(2).to_string())
+        print(seconds(args.time).round(3).to_string())
         return
     cases = ["normal", "skewed", "bimodal", "binary", "no effect"] if args.survey else list(CASES)
     for entropy in args.entropies:

@@ -27,7 +27,7 @@ def rows(data: Path, jobs: Sequence[str], seed: int) -> Iterator[str]:
 
     def cells(fit: dict[str, Any]) -> str:
         status = "" if fit["status"] == "converged" else f", {fit['status']}"
-        return f"{fit['seconds']:.3g}{status} | {fit['ess'] / fit['seconds']:,.4g}"
+        return f"{fit['seconds']:.3g}{status} | {_rate(fit['ess'] / fit['seconds'])}"
 
     yield "| job | CPU seconds | ESS per second | the release's | ESS per second | ratio |"
     yield "| --- | --- | --- | --- | --- | --- |"
@@ -41,6 +41,10 @@ def rows(data: Path, jobs: Sequence[str], seed: int) -> Iterator[str]:
         ratio = f"{rates[0] / rates[1]:.3g}" if rates[1] else ""
         yield f"| {job} | {cells(ours)} | {cells(theirs)} | {ratio} |"
     yield f"| all that the release finishes | {finished[0]:.3g} | | {finished[1]:.3g} | | |"
+
+
+def _rate(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
 
 
 def seed_rows(data: Path, jobs: Sequence[str], seeds: int) -> Iterator[str]:
