@@ -15,6 +15,7 @@ from ltabayes.data.errors import InputError
 from ltabayes.models.any_emission import log_emissions
 from ltabayes.models.hidden_markov import HiddenMarkovRV
 from ltabayes.models.parts import Tensor, log_of
+from ltabayes.progress import watched
 from ltabayes.spec.arguments import whole_number
 
 BLOCK = 2_000_000
@@ -69,13 +70,14 @@ def hidden_states(
     inputs = [own for own in model.free_RVs if own in used]
     points = _points(idata, inputs, whole_number("draws", draws))
     tables = pytensor.function(inputs, outputs, mode="FAST_COMPILE")
-    together, found = max(BLOCK // tables(*points[0])[2].size, 1), []
-    for start in range(0, len(points), together):
+    together, total, paths = max(BLOCK // tables(*points[0])[2].size, 1), np.zeros(()), []
+    starts = range(0, len(points), together)
+    for start in watched(starts, len(starts), "states"):
         some = [tables(*point) for point in points[start : start + together]]
         initial, transition, emission = map(np.array, zip(*some, strict=True))
-        found.append(_recover(initial, transition, emission, rng))
-    sums, paths = zip(*found, strict=True)
-    probability, path = np.sum(sums, axis=0) / len(points), np.vstack(paths)
+        summed, drawn = _recover(initial, transition, emission, rng)
+        total, paths = total + summed, [*paths, drawn]
+    probability, path = total / len(points), np.vstack(paths)
     if is_series := variable.ndim == variable.owner.op.ndim_supp:
         probability, path = probability[0], path[:, 0]
     given = (*(model.named_vars_to_dims.get(name) or ()), None, None)

@@ -100,9 +100,7 @@ def analyse(fit: Fit, outcome: str, seed: int | None = 0, **options: Any) -> Ana
         sandwich = fit.attrs["errors"] == "sandwich" or bool(model.panel.survey)
         solution = two_step(question, members, draws, sandwich)
 
-    panel = question.panel
-    loadings = unmixing.weights[members.history] * question.weight[:, None]
-    effective = 1 / (panel.frequency @ loadings**2 + 1e-300)
+    effective = 1 / (members.squares @ unmixing.weights**2 + 1e-300)
     people = members.people[members.occurs]
     reasons = reasons_against(fit, model, unmixing, people, effective)
     if question.is_share:
@@ -124,7 +122,7 @@ def analyse(fit: Fit, outcome: str, seed: int | None = 0, **options: Any) -> Ana
         cells=np.flatnonzero(members.occurs)[shown := reasons == ""],
         draws=found[:, shown],
         variances=solution.variances[shown],
-        loadings=loadings[:, shown],
+        loadings=unmixing.weights[:, shown].take(members.history, 0) * question.weight[:, None],
         people=members.people,
         reasons=np.where(members.occurs, reasons[members.occurs.cumsum() - 1], TOO_FEW),
     )

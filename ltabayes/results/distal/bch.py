@@ -37,7 +37,7 @@ def bch(question: Question, members: Membership, unmixing: Unmixing) -> Solution
     The slopes of `z` are common to the cells, and the means are those at the mean of `z`.
     """
     y, z, share = question.y, question.z, question.share
-    weights, p = unmixing.weights[members.history], members.given_all[members.history]
+    weights, p = (own.take(members.history, 0) for own in (unmixing.weights, members.given_all))
     origin = share @ y
     y, sizes, mean_of = y - origin, share @ p, weights.T * share
     zz, zy = z.T * share @ z, z.T * share @ y

@@ -48,8 +48,8 @@ class Membership:
     Attributes
     ----------
     history : int array (row,)
-    weight : float array (history,)
-        The share of the population that each stands for.
+    weight, squares : float arrays (history,)
+        The share of the population that each stands for, and the sum of its people's squared ones.
     people : float array (all cells,)
         The expected number in each.
     occurs : bool array (all cells,)
@@ -75,7 +75,7 @@ class Membership:
         ]
         self._given, self._likelihoods = map(np.vstack, zip(*found, strict=True))
         self._method = question.method
-        self._squares = np.bincount(self.history, question.share * question.weight)
+        self.squares = np.bincount(self.history, question.share * question.weight)
         self.people = np.bincount(self.history, panel.frequency) @ self._given
 
         empty, small = (self.people <= NOBODY).sum(), (self.people < FEWEST_EFFECTIVE).sum()
@@ -100,7 +100,7 @@ class Membership:
         table = self.assignment.T * self.weight @ self.given_all
         weights = self.assignment @ _inverse(table).T
         leak = abs(weights.T * self.weight @ self._given[:, ~self.occurs]).sum(axis=1)
-        is_biased = leak > MOST_LEAK * np.sqrt(self._squares @ weights**2)
+        is_biased = leak > MOST_LEAK * np.sqrt(self.squares @ weights**2)
         return bool(is_biased[self.people[self.occurs] >= FEWEST_EFFECTIVE].any())
 
     def _decoders(self) -> Iterator[tuple[np.ndarray, _Cells]]:
