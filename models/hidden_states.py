@@ -70,7 +70,8 @@ def hidden_states(
     inputs = [own for own in model.free_RVs if own in used]
     points = _points(idata, inputs, whole_number("draws", draws))
     tables = pytensor.function(inputs, outputs, mode="FAST_COMPILE")
-    together, total, paths = max(BLOCK // tables(*points[0])[2].size, 1), np.zeros(()), []
+    together = max(BLOCK // tables(*points[0])[2].size, 1)
+    total, paths = np.zeros(()), list[np.ndarray]()
     starts = range(0, len(points), together)
     for start in watched(starts, len(starts), "states"):
         some = [tables(*point) for point in points[start : start + together]]
