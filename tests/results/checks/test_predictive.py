@@ -56,7 +56,7 @@ def test_a_planted_second_order_chain_is_flagged():
 
 def test_a_shift_at_one_wave_is_flagged_in_the_margins():
     panel = simulated_model("base", 1_000)[0].panel
-    panel.answers[:300, 1, 0] = 1
+    panel.answers[:500, 1, 0] = 1  # z is about 6, and a flag needs about 4
     assert ("margins", "a", "2") in {label[:3] for label in flagged(panel, 3)}
 
 
