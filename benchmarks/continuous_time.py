@@ -5,7 +5,6 @@
 """
 
 import argparse
-import resource
 import subprocess
 import time
 import warnings
@@ -22,6 +21,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import ltabayes as lta
+from benchmarks.memory import kibibytes
 from tests.collection import published_model
 
 SEEDS = (1, 2, 3)
@@ -100,7 +100,7 @@ def at_scale(visits: int) -> str:
     lta.maximum_likelihood(register(1_000), starts=1, seed=1)  # compile
     model, building = timed(partial(register, visits))
     _, fitting = timed(partial(lta.maximum_likelihood, model, starts=1, seed=1))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = kibibytes("VmHWM") / 1e6
     return f"| {visits:,} | {visits // 10:,} | {building:.1f} | {fitting:.1f} | {peak:.2f} |"
 
 

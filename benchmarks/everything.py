@@ -27,6 +27,7 @@ from rich.progress import Progress
 from threadpoolctl import threadpool_limits
 
 import ltabayes as lta
+from benchmarks.memory import kibibytes
 from ltabayes.cli.main import main as run_command
 
 ROWS = """
@@ -161,18 +162,13 @@ class Meter(event.Listener):
             self.wait, self.last = max(self.wait, self.now() - self.last), self.now()
 
 
-def megabytes(field: str) -> float:
-    """Of this process: "VmRSS" now, or "VmHWM" at the peak."""
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
-
-
 def measured(line: str, names: dict[str, Any]) -> str:
     """Run a line, drawing any figure that it makes, and return its row of the table."""
     name, _, call = line.rpartition(" = ")
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, meter = megabytes("VmRSS"), Meter()
+    before, meter = kibibytes("VmRSS"), Meter()
     signal.signal(signal.SIGALRM, meter.tick)
     with (
         event.install_listener("numba:compiler_lock", meter),
@@ -186,7 +182,7 @@ def measured(line: str, names: dict[str, Any]) -> str:
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
     meter.tick()
-    seconds, memory = meter.last - meter.start, megabytes("VmHWM") - before
+    seconds, memory = meter.last - meter.start, (kibibytes("VmHWM") - before) / 1000
     if name == "nuts":  # PyTensor compiles it, and not numba
         seconds -= found.attrs["compile_seconds"] - meter.compiling
     return (

@@ -12,7 +12,8 @@ from typing import Any
 
 import arviz as az
 import numpy as np
-from panels import named_model  # run as a script, beside it
+from memory import kibibytes  # run as a script, beside them
+from panels import named_model
 
 import ltabayes as lta
 
@@ -22,11 +23,6 @@ def least_ess(fit: Any) -> float:
     posterior = fit["posterior"].to_dataset()
     ess, varies = az.ess(posterior), posterior.std(("chain", "draw")) > 0
     return float(np.nanmin([ess[name].where(varies[name]).min() for name in ess.data_vars]))
-
-
-def peak_gigabytes() -> float:
-    """On Linux. `getrusage` would count what the parent held when it started this process."""
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def run(model: lta.LTA, limit: float, **options: Any) -> dict[str, Any]:
@@ -50,7 +46,7 @@ def run(model: lta.LTA, limit: float, **options: Any) -> dict[str, Any]:
         "status": fit.attrs["status"],
         "seconds": seconds - fit.attrs["compile_seconds"],
         "ess": least_ess(fit),
-        "gigabytes": peak_gigabytes(),
+        "gigabytes": kibibytes("VmHWM") * 1024 / 1e9,
     }
 
 
