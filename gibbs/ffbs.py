@@ -169,8 +169,9 @@ def _multinomial(
     rng: np.random.Generator,
 ) -> None:
     """Split each lane's `people` in proportion to `weights`, which this spoils."""
-    if _most(people) <= FEW:
-        _one_by_one(choices, people, _most(people), weights, split, stream)
+    most = _most(people)
+    if most <= FEW:
+        _one_by_one(choices, people, most, weights, split, stream)
         return
     total = spread(0.0)
     for k in range(choices - 1, -1, -1):  # summed from the end, so that nothing cancels

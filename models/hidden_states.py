@@ -77,7 +77,8 @@ def hidden_states(
         some = [tables(*point) for point in points[start : start + together]]
         initial, transition, emission = map(np.array, zip(*some, strict=True))
         summed, drawn = _recover(initial, transition, emission, rng)
-        total, paths = total + summed, [*paths, drawn]
+        total = total + summed
+        paths.append(drawn)
     probability, path = total / len(points), np.vstack(paths)
     if is_series := variable.ndim == variable.owner.op.ndim_supp:
         probability, path = probability[0], path[:, 0]

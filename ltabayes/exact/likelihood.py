@@ -91,12 +91,14 @@ class Likelihood(Frame):
                 "Use a sample of the people."
             )
         self.parts: list[np.ndarray]
-        self._trellises: list[Trellis]
-        self.parts, self._trellises = (like.parts, like._trellises) if like else self._cut(WHOLE)
+        if like:
+            self.parts, trellises = like.parts, [piece.trellis for piece in like.pieces]
+        else:
+            self.parts, trellises = self._cut(WHOLE)
         shares = min(SHARES, len(self.parts))
         self._shares = [(self.point, self.totals), *(self.new_totals() for _ in range(shares - 1))]
         self._scratch = [Scratch() for _ in range(min(cores, shares))]
-        for number, trellis in enumerate(self._trellises):
+        for number, trellis in enumerate(trellises):
             scratch = self._scratch[number % shares % len(self._scratch)]
             point, keep = self._shares[number % shares][0], Scratch() if keep_counts else scratch
             self.pieces.append(Piece(trellis, self.layout, point, scratch, keep))
