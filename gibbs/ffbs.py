@@ -34,6 +34,8 @@ from ltabayes.gibbs.variates import binomial
 
 FEW = 150
 """Up to this many people are cheaper to draw one by one than by binomials."""
+NEARLY_ALL = 1 - 1e-10
+"""Of a sum, which its terms still pass when they are added in another order."""
 
 
 def backward_sampling(rng: np.random.Generator) -> Backward:
@@ -41,14 +43,14 @@ def backward_sampling(rng: np.random.Generator) -> Backward:
     chance = new_stream(rng), rng
 
     def program(found: Filtered) -> Program:
-        states, frequency, probability, emission, early, late, likelihood, *totals = found
+        states, frequency, probability, emission, early, late, _, *totals = found
         arrivals = early.work.view(Lanes), late.work.view(Lanes)
         room = zeros(2, early.tree.leaf.shape[1] * states)
         leaves, messages = (early.tree.leaf, late.tree.leaf), (early.message, late.message)
         return Program(
             clear(*arrivals),
             draw_middles(
-                states, *leaves, frequency, likelihood, *messages, *arrivals, *room, *chance
+                states, *leaves, frequency, found.likelihood, *messages, *arrivals, *room, *chance
             ),
             *(
                 draw_outwards(
@@ -80,6 +82,19 @@ def draw_middles(
     """Put each history's people at its two leaves, by component and state."""
     have_width(states, (message, other_message, arrivals, other_arrivals))
     for history in range(len(likelihood)):
+        if frequency[history] == 1:  # whose draw is where a running total passes a threshold
+            left = uniform(stream) * relative(likelihood[history], likelihood[history]) * NEARLY_ALL
+            waiting = spread(1.0)
+            for component in range(leaves.shape[1]):
+                leaf, other = leaves[history, component], others[history, component]
+                for state in range(states):
+                    joint = message[leaf, state] * other_message[other, state]
+                    left -= relative(joint, likelihood[history])
+                    here = where(left < 0, waiting, 0)
+                    arrivals[leaf, state] += here
+                    other_arrivals[other, state] += here
+                    waiting -= here
+            continue
         for component in range(leaves.shape[1]):
             leaf, other = leaves[history, component], others[history, component]
             for state in range(states):

@@ -124,7 +124,7 @@ def _slopes(likelihood: Likelihood, rough: LTA | None) -> Program:
 
 def _given_paths(piece: Piece) -> Program:
     """The log density of the trajectories that were last drawn, and of the answers given them."""
-    own, total = slice(piece.trellis.chain[-1].rows.stop), piece.log_likelihood[-1:]
+    own, total = slice(piece.trellis.chain[-1].rows.stop), piece.value
     return Program(
         piece.blocks.fill,
         clear(total),

@@ -15,7 +15,6 @@ from ltabayes.exact.lanes import (
     lane_of,
     like,
     local,
-    log,
     maximum,
     spread,
 )
@@ -26,16 +25,17 @@ SAFE = 1e-140
 
 
 @kernel
-def exponentiate(log_emission: Lanes, emission: Lanes, peak: Lanes) -> None:
-    """P(answers | state) = emission · exp(peak), for rows (symbol, component · state)."""
-    for symbol in range(len(emission)):
+def exponentiate(states: int, emission: Lanes, peak: Lanes) -> None:
+    """From logarithms (case, variant, state), in place: P(answers | state) = emission · e^peak."""
+    for case in range(len(emission)):
         largest = spread(-1e300)
-        for state in range(emission.shape[1]):
-            largest = maximum(largest, log_emission[symbol, state])
-        for state in range(emission.shape[1]):
-            log_emission[symbol, state] -= largest
-            emission[symbol, state] = exp(log_emission[symbol, state])
-        peak[symbol] = largest
+        for variant in range(emission.shape[1]):
+            for state in range(states):
+                largest = maximum(largest, emission[case, variant, state])
+        for variant in range(emission.shape[1]):
+            for state in range(states):
+                emission[case, variant, state] = exp(emission[case, variant, state] - largest)
+        peak[case] = largest
 
 
 @kernel
@@ -88,37 +88,6 @@ def meet(
                 own += before[state] * after[state]
             total += own
         likelihood[history] = total
-
-
-@kernel
-def sum_divisors(tree: Tree, peak: Lanes, variants: int, divisor: Lanes, offset: Lanes) -> None:
-    """The logarithm of all that was divided out on the way to each of one component's nodes."""
-    for node in range(0, len(offset), tree.leaf.shape[1]):
-        offset[node] = spread(0.0)
-        if node >= tree.n_roots:
-            case = tree.symbol[node] // np.uint32(variants)  # which is quicker without a sign
-            offset[node] = offset[tree.parent[node]] + peak[case]
-        if tree.rescaled[node]:
-            offset[node] += log(divisor[tree.rescaled[node]])
-
-
-@kernel
-def take_logs(
-    likelihood: Lanes,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    early_offset: Lanes,
-    late_offset: Lanes,
-    frequency: np.ndarray,
-    log_likelihood: Lanes,
-) -> None:
-    """Each history's log-likelihood, and in the last entry that of all the people."""
-    total = spread(0.0)
-    for history in range(len(likelihood)):
-        offset = early_offset[starts[history, 0]] + late_offset[ends[history, 0]]
-        log_likelihood[history] = log(likelihood[history]) + offset
-        total += frequency[history] * log_likelihood[history]
-    log_likelihood[len(likelihood)] = total
 
 
 @kernel

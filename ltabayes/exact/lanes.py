@@ -149,6 +149,11 @@ def log(x: Any) -> Any:
     return np.log(x)
 
 
+def frexp(x: Any) -> tuple[Any, Any]:
+    """Plain numbers m from 1 to 2, and n, such that x = m · 2^n. It is not for subnormal x."""
+    return 2 * np.frexp(x)[0], np.frexp(x)[1] - 1
+
+
 def plain(x: Any) -> Any:
     """The value of a number, however it is stored."""
     return x
@@ -197,6 +202,13 @@ def _log(x: Any) -> Any:
         return where(x < 2.0**-1022, -math.inf, result)
 
     return implementation if x is _LANES else lambda x: spread(x)
+
+
+@overload(frexp, strict=False)
+def _frexp(x: Any) -> Any:
+    if x is _LANES:  # 0 · x carries a NaN through
+        return lambda x: (_mantissa(x), _exponent(x) - _WHOLE + 0 * x)
+    return lambda x: (spread(1.0), spread(x) * (1 / math.log(2)))
 
 
 @overload(plain, strict=False)

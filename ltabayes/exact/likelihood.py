@@ -123,7 +123,7 @@ class Likelihood(Frame):
         """Clear the totals, and add up what a program for each piece leaves."""
         threads: list[list[Program]] = [[] for _ in self._scratch]
         for piece in self.pieces:
-            total = [add(piece.log_likelihood[-1:], piece.point.value)] if value else []
+            total = [add(piece.value, piece.point.value)] if value else []
             threads[self._scratch.index(piece.scratch)] += [each(piece), *total]
         programs = [Program(*steps) for steps in threads]
         if len(programs) > 1:
@@ -157,10 +157,10 @@ class Likelihood(Frame):
         """Some histories, and the log-likelihood (point, history) of one person with each."""
         fill = Program(self.take_logs(), self.derive())
         for part, piece in zip(self.parts, self.pieces, strict=True):
-            program, work = Program(fill, piece.program(True, None)), self.work // len(self.parts)
+            program, work = Program(fill, piece.by_history()), self.work // len(self.parts)
             yield (
                 part,
-                Batch(program, self.theta, [piece.log_likelihood[:-1]], work)(_rows(theta))[0],
+                Batch(program, self.theta, [piece.log_likelihood], work)(_rows(theta))[0],
             )
 
     def by_history(self, theta: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ltabayes.exact import forward
+from ltabayes.exact import forward, logarithms
 from ltabayes.exact.backward import share_out, smooth_tree
 from ltabayes.exact.compiled import Constant, Program, in_python
 from ltabayes.exact.lanes import LANES, Lanes, Logs, zeros
@@ -41,7 +41,10 @@ class Side(NamedTuple):
 
 
 class Filtered(NamedTuple):
-    """What the forward pass leaves, as `Lanes` or as `Logs`, and where counts are to go."""
+    """What the forward pass leaves, as `Lanes` or as `Logs`, and where counts are to go.
+
+    `factors` begins with each history's `likelihood`, and goes on with the trees' divisors.
+    """
 
     states: Constant
     frequency: np.ndarray
@@ -49,9 +52,14 @@ class Filtered(NamedTuple):
     emission: Lanes
     early: Side
     late: Side
-    likelihood: Lanes
+    factors: Lanes
     counts: Lanes
     people: Lanes
+
+    @property
+    def likelihood(self) -> Lanes:
+        """Each history's, but for what was divided out."""
+        return self.factors[: len(self.frequency)]
 
 
 type Backward = Callable[[Filtered], Program]
@@ -60,11 +68,11 @@ type Backward = Callable[[Filtered], Program]
 
 def expectation(found: Filtered) -> Program:
     """The E step of EM, which is also the gradient."""
-    states, frequency, probability, emission, early, late, likelihood, *totals = found
+    states, frequency, probability, emission, early, late, _, *totals = found
     arrays = early.message, late.message, early.work, late.work
     return Program(
         clear(early.work, late.work),
-        share_out(states, early.tree.leaf, late.tree.leaf, frequency, likelihood, *arrays),
+        share_out(states, early.tree.leaf, late.tree.leaf, frequency, found.likelihood, *arrays),
         *(
             smooth_tree(states, tree, probability, emission, *own, *totals)
             for tree, *own in (early, late)
@@ -79,9 +87,10 @@ class Piece:
     ----------
     probability, counts : Lanes (row, state)
     log_emission, people : Lanes (symbol, variant · state)
-        A symbol's largest log emission is kept apart, in `peak`.
-    log_likelihood : Lanes (history + 1,)
-        The last entry is the total.
+        The first is what `blocks` fill. A forward pass overwrites it with the emissions, and keeps
+        each symbol's largest log emission apart, in `peak`.
+    value, log_likelihood : Lanes (1,) and (history,)
+        The log-likelihood of all the people, and of one with each history.
     """
 
     def __init__(
@@ -98,7 +107,8 @@ class Piece:
         self.probability, self.counts = scratch("table", rows, states), keep("counts", rows, states)
         self.log_emission, self.people = scratch("log_emission", *shape), keep("people", *shape)
         self.peak = scratch("peak", shape[0])
-        self.log_likelihood = scratch("log_likelihood", len(trellis.frequency) + 1)
+        self.value = scratch("value", 1)
+        self.log_likelihood = scratch("log_likelihood", len(trellis.frequency))
 
         stages = []
         for part, output, counts in [
@@ -123,37 +133,65 @@ class Piece:
         )
 
     def program(self, value: bool, backward: Backward | None) -> Program:
-        """Fill the tables, filter, and if asked take logarithms, and go back to the slopes."""
-        found, filtering, watched = self._plain
-        again = cache(lambda: self._on_logs(value, backward))
+        """Filter, and if asked work out `value`, and go back to the slopes."""
+        trellis = self.trellis
+
+        def finish(found: Filtered) -> Program:
+            arguments = found.factors, trellis.powers, self.peak, trellis.answered, self.value
+            return Program(
+                *([logarithms.of_everybody(*arguments)] if value else []),
+                *([clear(self.counts, self.people), backward(found)] if backward else []),
+            )
+
         return Program(
-            filtering,
-            self._finish(found, value, backward),
-            forward.if_unsafe(watched, in_python(lambda: again()())),
-            *([self._count_late, self.blocks.count] if backward else []),
+            self._safely(finish), *[self._count_late, self.blocks.count] * bool(backward)
+        )
+
+    def by_history(self) -> Program:
+        """Filter, and work out `log_likelihood`."""
+        variants = self.people.shape[1] // self.states
+
+        def finish(found: Filtered) -> Program:
+            sides = {"early": found.early, "late": found.late}
+            offsets = [self.scratch(f"offset {n}", len(side.message)) for n, side in sides.items()]
+            leaves = found.early.tree.leaf, found.late.tree.leaf
+            return Program(
+                *(
+                    logarithms.sum_divisors(side.tree, self.peak, variants, side.divisor, offset)
+                    for side, offset in zip(sides.values(), offsets, strict=True)
+                ),
+                logarithms.of_each(found.likelihood, *leaves, *offsets, self.log_likelihood),
+            )
+
+        return self._safely(finish)
+
+    def _safely(self, finish: Callable[[Filtered], Program]) -> Program:
+        """Fill the tables, filter and `finish`; and again on logarithms, after an underflow."""
+        found, filtering, watched = self._plain
+        again = cache(lambda: self._on_logs(finish))
+        return Program(
+            filtering, finish(found), forward.if_unsafe(watched, in_python(lambda: again()()))
         )
 
     @cached_property
     def _plain(self) -> tuple[Filtered, Program, Lanes]:
-        emission = self.scratch("emission", *self.log_emission.shape[:2])
-        found, filtering, watched = self._filter(self.probability, emission, Lanes)
+        found, filtering, watched = self._filter(self.probability, self.log_emission, Lanes)
+        by_variant = self.log_emission.reshape(len(self.peak), -1, self.states, LANES)
         steps = [
             self.blocks.fill,
             self._fill_late,
-            forward.exponentiate(self.log_emission, emission, self.peak),
+            forward.exponentiate(self.states, by_variant, self.peak),
             filtering,
         ]
         if len(watched) > len(found.likelihood):  # with divisors, small moves are unsafe too
-            steps.append(
-                convert(flat(self.probability), watched[-flat(self.probability).shape[0] :])
-            )
+            steps.append(convert(flat(self.probability), watched[len(found.factors) :]))
         return found, Program(*steps), watched
 
-    def _on_logs(self, value: bool, backward: Backward | None) -> Program:
+    def _on_logs(self, finish: Callable[[Filtered], Program]) -> Program:
         logs = self.scratch("log_table", *self.probability.shape[:2], kind=Logs)
         found, filtering, _ = self._filter(logs, self.log_emission.view(Logs), Logs)
         converted = convert(flat(self.probability), flat(logs))
-        return Program(converted, filtering, self._finish(found, value, backward))
+        return Program(self.blocks.fill, clear(self.peak), converted, filtering, finish(found))
 
     def _filter(
         self, probability: Lanes, emission: Lanes, kind: type
@@ -182,7 +220,7 @@ class Piece:
             emission,
             early,
             late,
-            watched[: sizes[0]],
+            watched[: sizes[-1]],
             self.counts,
             people,
         )
@@ -195,22 +233,3 @@ class Piece:
             forward.meet(states, *leaves, early.message, late.message, found.likelihood),
         )
         return found, filtering, watched
-
-    def _finish(self, found: Filtered, value: bool, backward: Backward | None) -> Program:
-        steps, sides = [], {"early": found.early, "late": found.late}
-        if value:
-            offsets = [self.scratch(f"offset {n}", len(side.message)) for n, side in sides.items()]
-            variants = self.people.shape[1] // self.states
-            for side, offset in zip(sides.values(), offsets, strict=True):
-                steps.append(
-                    forward.sum_divisors(side.tree, self.peak, variants, side.divisor, offset)
-                )
-            leaves = found.early.tree.leaf, found.late.tree.leaf
-            steps.append(
-                forward.take_logs(
-                    found.likelihood, *leaves, *offsets, found.frequency, self.log_likelihood
-                )
-            )
-        if backward:
-            steps += [clear(self.counts, self.people), backward(found)]
-        return Program(*steps)

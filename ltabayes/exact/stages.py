@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltabayes.exact.compiled import Program
+from ltabayes.exact.compiled import Constant, Program
 from ltabayes.exact.lanes import Lanes
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.spec.blocks.base import Block, Mixture
@@ -53,6 +53,11 @@ class Job:
     output: Lanes
     counts: Lanes
     scratch: Callable[..., Lanes]
+
+    @property
+    def states(self) -> Constant:
+        """How many there are, for a kernel that keeps a number for each in registers."""
+        return Constant(self.layout.index["pi"].shape[-1])
 
     def by_column(self, block: Emission, *variables: Variable) -> list[np.ndarray]:
         """The positions of a family's variables, (slot, label, variant · state)."""

@@ -54,10 +54,13 @@ def first_differences(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
     return codes, np.logical_or.accumulate(differs, axis=0) & (codes != ABSENT), kind
 
 
-def grow(codes: np.ndarray, symbols: np.ndarray, rows: np.ndarray, rescale: bool) -> Tree:
-    """The tree of `codes` (history, depth): each is row · symbols + symbol, or `ABSENT`.
+def grow(
+    codes: np.ndarray, frequency: np.ndarray, symbols: np.ndarray, rows: np.ndarray, rescale: bool
+) -> tuple[Tree, np.ndarray]:
+    """The tree of `codes` (history, depth), and the people who pass each of its divisors.
 
-    `symbols` (symbol, component) and `rows` (row, component) say what those are in each component.
+    A code is row · symbols + symbol, or `ABSENT`. `symbols` (symbol, component) and `rows`
+    (row, component) say what those are in each component.
     """
     codes, new, kind = first_differences(codes)
     node = np.cumsum(new).reshape(new.shape) - 1
@@ -66,10 +69,13 @@ def grow(codes: np.ndarray, symbols: np.ndarray, rows: np.ndarray, rescale: bool
     depth, own = np.nonzero(new)[0], np.arange(rows.shape[1])
     rescaled = (depth > 0) & (depth % RESCALE_EVERY == 0) & rescale
 
+    passing = np.bincount(kind, frequency) * (codes != ABSENT)
+    people = np.bincount(node.ravel(), passing.ravel())
+
     def in_each(nodes: np.ndarray) -> np.ndarray:
         return (nodes[:, None] * len(own) + own).astype(np.uint32)
 
-    return Tree(
+    tree = Tree(
         n_roots=int(new[0].sum()) * len(own),
         parent=in_each(np.vstack([node[:1], node[:-1]])[new]).ravel(),
         symbol=symbols[symbol].astype(np.uint32).ravel(),
@@ -77,3 +83,4 @@ def grow(codes: np.ndarray, symbols: np.ndarray, rows: np.ndarray, rescale: bool
         rescaled=(rescaled.cumsum() * rescaled).astype(np.uint32).repeat(len(own)),
         leaf=in_each(node[-1, kind]),
     )
+    return tree, people[rescaled]

@@ -12,6 +12,7 @@ import numpy as np
 from ltabayes.data.histories import distinct_rows
 from ltabayes.exact import blocks as _  # noqa: F401  (fills the tables of `stages`)
 from ltabayes.exact.layout import Layout, lay_out
+from ltabayes.exact.logarithms import Powers, powers_of
 from ltabayes.exact.stages import Components, components_of
 from ltabayes.exact.tree import ABSENT, NO_MOVE, Tree, first_differences, grow
 from ltabayes.spec.blocks.base import Block
@@ -83,6 +84,10 @@ class Trellis:
 
     Attributes
     ----------
+    answered : float array (case,)
+        The people behind each case of the families.
+    powers : Powers
+        Those behind each history, and then behind each divisor of the two trees.
     weights : int array (component · state, mixture)
         Positions in `theta` whose products are the components' rows.
     transposed : int array (entry, 1)
@@ -92,6 +97,8 @@ class Trellis:
     """
 
     frequency: np.ndarray
+    answered: np.ndarray
+    powers: Powers
     chain: list[Cases]
     families: list[Cases]
     weights: np.ndarray
@@ -170,14 +177,18 @@ def build_trellis(
     weights = [own.weight[choice] for own, choice in zip(mixed.mixtures, mixed.choice, strict=True)]
     # A divisor would hide the loss of a state that nobody can enter, and mixtures have such states.
     rescale = not weights and bool(part.allowed.all() and part.exists.all())
+    early_tree, early_people = grow(early, frequency, symbols, steps, rescale)
+    late_tree, late_people = grow(late, frequency, symbols, turned, rescale)
     return Trellis(
         frequency=frequency.astype(float),
+        answered=np.bincount(symbol[alive], frequency[history]),
+        powers=powers_of(np.concatenate([frequency, early_people, late_people])),
         chain=chain,
         families=families,
         weights=np.transpose(weights or [[mixed.layout.one]]).repeat(states, 0).astype(np.uint32),
         transposed=transposed.reshape(-1, 1).astype(np.uint32),
-        early=grow(early, symbols, steps, rescale),
-        late=grow(late, symbols, turned, rescale),
+        early=early_tree,
+        late=late_tree,
         rows=steps[step if apart else step[:0]],
     )
 

@@ -12,7 +12,7 @@ from ltabayes.exact.blocks.predictors import (
     predictors_of,
 )
 from ltabayes.exact.compiled import kernel
-from ltabayes.exact.lanes import Lanes, spread
+from ltabayes.exact.lanes import Lanes, local, spread
 from ltabayes.exact.stages import Job, Stage, stage_of
 from ltabayes.spec.blocks.gaussian import Gaussian
 
@@ -30,32 +30,45 @@ def _(block: Gaussian, job: Job) -> Stage:
     items = edges, slot, job.data, *job.by_column(block, block.sigma)
     predictors, (theta, log_theta, _, slope, information) = predictors_of(block, job), job.point
     return Stage(
-        _fill(items, predictors, theta, log_theta, job.output),
-        _count(items, predictors, theta, job.counts, slope, information),
+        _fill(job.states, items, predictors, theta, log_theta, job.output),
+        _count(job.states, items, predictors, theta, job.counts, slope, information),
     )
 
 
 @kernel
 def _fill(
-    items: Items, predictors: Predictors, theta: Lanes, log_theta: Lanes, log_emission: Lanes
+    states: int,
+    items: Items,
+    predictors: Predictors,
+    theta: Lanes,
+    log_theta: Lanes,
+    log_emission: Lanes,
 ) -> None:
     edges, slots, y, sigmas = items
-    for run, item, state in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2]):
-        slot = int(slots[edges[run]])
-        sigma, mu = sigmas[slot, item, state], theta[predictors.main[slot, item, state]]
-        inverse, constant = 1 / theta[sigma], log_theta[sigma] + LOG_ROOT_TAU
+    mu, inverse, constant = local(theta, states), local(theta, states), local(theta, states)
+    for run, item, variant in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2] // states):
+        slot, first = int(slots[edges[run]]), variant * states
+        for k in range(states):
+            sigma, mu[k] = (
+                sigmas[slot, item, first + k],
+                theta[predictors.main[slot, item, first + k]],
+            )
+            inverse[k], constant[k] = 1 / theta[sigma], log_theta[sigma] + LOG_ROOT_TAU
         is_shifted = has_terms(predictors, item)
         for case in range(edges[run], edges[run + 1]):
-            answer = y[case, item]
+            answer, own = y[case, item], log_emission[case, first:]
             if not math.isnan(answer):
                 if is_shifted:
-                    mu = linear(predictors, (case, slot, item, state), theta, theta)
-                z = (answer - mu) * inverse
-                log_emission[case, state] -= 0.5 * z * z + constant
+                    for k in range(states):
+                        mu[k] = linear(predictors, (case, slot, item, first + k), theta, theta)
+                for k in range(states):
+                    z = (answer - mu[k]) * inverse[k]
+                    own[k] -= 0.5 * z * z + constant[k]
 
 
 @kernel
 def _count(
+    states: int,
     items: Items,
     predictors: Predictors,
     theta: Lanes,
@@ -64,25 +77,31 @@ def _count(
     information: Lanes,
 ) -> None:
     edges, slots, y, sigmas = items
-    for run, item, state in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2]):
-        slot = int(slots[edges[run]])
-        sigma, mean = sigmas[slot, item, state], predictors.main[slot, item, state]
-        mu, precision = theta[mean], 1 / (theta[sigma] * theta[sigma])
-        everybody = residuals = squares = spread(0.0)
+    mu, precision = local(theta, states), local(theta, states)
+    everybody, residuals, squares = local(theta, states), local(theta, states), local(theta, states)
+    for run, item, variant in np.ndindex(len(edges) - 1, y.shape[1], sigmas.shape[2] // states):
+        slot, first = int(slots[edges[run]]), variant * states
+        sigma, mean = sigmas[slot, item, first:], predictors.main[slot, item, first:]
+        for k in range(states):
+            mu[k], precision[k] = theta[mean[k]], 1 / (theta[sigma[k]] * theta[sigma[k]])
+            everybody[k] = residuals[k] = squares[k] = spread(0.0)
         is_shifted = has_terms(predictors, item)
         for case in range(edges[run], edges[run + 1]):
-            answer = y[case, item]
+            answer, n = y[case, item], people[case, first:]
             if not math.isnan(answer):
-                place, n = (case, slot, item, state), people[case, state]
                 if is_shifted:
-                    mu, weight = linear(predictors, place, theta, theta), n * precision
-                    count_terms(
-                        predictors, place, weight * (answer - mu), weight, slope, information
-                    )
-                everybody += n
-                residuals += n * (answer - mu)
-                squares += n * (answer - mu) * (answer - mu)
-        slope[mean] += residuals * precision
-        information[mean] += everybody * precision
-        slope[sigma] += squares * precision - everybody
-        information[sigma] += 2 * everybody
+                    for k in range(states):
+                        place, weight = (case, slot, item, first + k), n[k] * precision[k]
+                        mu[k] = linear(predictors, place, theta, theta)
+                        count_terms(
+                            predictors, place, weight * (answer - mu[k]), weight, slope, information
+                        )
+                for k in range(states):
+                    everybody[k] += n[k]
+                    residuals[k] += n[k] * (answer - mu[k])
+                    squares[k] += n[k] * (answer - mu[k]) * (answer - mu[k])
+        for k in range(states):
+            slope[mean[k]] += residuals[k] * precision[k]
+            information[mean[k]] += everybody[k] * precision[k]
+            slope[sigma[k]] += squares[k] * precision[k] - everybody[k]
+            information[sigma[k]] += 2 * everybody[k]

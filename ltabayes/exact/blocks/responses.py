@@ -11,7 +11,7 @@ import numpy as np
 from ltabayes.data.histories import distinct_rows
 from ltabayes.exact.blocks.predictors import kinds_of
 from ltabayes.exact.compiled import Program, kernel
-from ltabayes.exact.lanes import Lanes
+from ltabayes.exact.lanes import Lanes, local
 from ltabayes.exact.loops import clear
 from ltabayes.exact.stages import Job, Stage
 from ltabayes.spec.blocks.emission import Emission
@@ -49,13 +49,13 @@ def summed(job: Job, given: np.ndarray, size: int, own: Callable[[Lanes], Stage]
     fill = Program(
         clear(table[:1], by_pattern),
         stage.fill,
-        _add_rows(table, patterns, by_pattern),
-        _add_rows(by_pattern, pattern, job.output),
+        _add_rows(job.states, table, patterns, by_pattern),
+        _add_rows(job.states, by_pattern, pattern, job.output),
     )
     count = Program(
         clear(by_pattern, table),
-        _count_rows(job.counts, pattern, by_pattern),
-        _count_rows(by_pattern, patterns, table),
+        _count_rows(job.states, job.counts, pattern, by_pattern),
+        _count_rows(job.states, by_pattern, patterns, table),
         stage.count,
     )
     return Stage(fill, count)
@@ -75,18 +75,29 @@ def _bundle(given: np.ndarray, levels: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _add_rows(source: Lanes, rows: np.ndarray, target: Lanes) -> None:
-    for i in range(len(rows)):
-        for column in range(target.shape[1]):
-            total = target[i, column]
+def _add_rows(states: int, source: Lanes, rows: np.ndarray, target: Lanes) -> None:
+    total = local(target, states)
+    for first in range(0, target.shape[1], states):
+        for i in range(len(rows)):
+            own = target[i, first:]
+            for state in range(states):
+                total[state] = own[state]
             for j in range(rows.shape[1]):
-                total += source[rows[i, j], column]
-            target[i, column] = total
+                term = source[rows[i, j], first:]
+                for state in range(states):
+                    total[state] += term[state]
+            for state in range(states):
+                own[state] = total[state]
 
 
 @kernel
-def _count_rows(counts: Lanes, rows: np.ndarray, totals: Lanes) -> None:
-    for i in range(len(rows)):
-        for j in range(rows.shape[1]):
-            for column in range(counts.shape[1]):
-                totals[rows[i, j], column] += counts[i, column]
+def _count_rows(states: int, counts: Lanes, rows: np.ndarray, totals: Lanes) -> None:
+    people = local(counts, states)
+    for first in range(0, counts.shape[1], states):
+        for i in range(len(rows)):
+            for state in range(states):
+                people[state] = counts[i, first + state]
+            for j in range(rows.shape[1]):
+                total = totals[rows[i, j], first:]
+                for state in range(states):
+                    total[state] += people[state]
