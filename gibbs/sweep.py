@@ -65,7 +65,7 @@ class Sweep:
             self.ffbs = Program(likelihood.take_logs(), paths)
         if marginal:
             chosen = np.arange(layout.size)
-            targets = [_slopes(likelihood, rough), likelihood.program(True, expectation)]
+            targets = [_slopes(likelihood, rough), likelihood.gradient]
         else:
             chosen = layout.positions(*others)
             targets = [likelihood.over_pieces(_given_paths, True, True)] * 2

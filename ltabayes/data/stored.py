@@ -15,6 +15,7 @@ FORMAT_VERSION = 2
 """Of a saved fit, from either engine or from maximum likelihood."""
 LISTS = (*NUMERIC.values(), "waves", "times", "notes")
 BY_PERSON = ("person", "wave", "question")
+CONSTANT = ("id", "frequency", "visits", "time", "covariates")
 MOST_REPEATED = 100_000_000
 """The answers that writing out frequencies may add. Past this there is no `observed_data`."""
 
@@ -49,42 +50,35 @@ def observed_axes(panel: Panel) -> tuple[tuple[str, ...], dict[str, list[str]]]:
 
 def groups_of(panel: Panel) -> dict[str, xr.Dataset]:
     """The arrays, by group. PyMC overwrites all but `panel`, which alone is read back."""
-    groups, repeats = groups_by_row(panel), panel.n_people - len(panel.frequency)
+    rows, repeats = rows_of(panel), panel.n_people - len(panel.frequency)
+    groups = {"panel": rows, "constant_data": rows[[name for name in CONSTANT if name in rows]]}
     if repeats * panel.lengths.mean() * len(panel.item_names) <= MOST_REPEATED:
         dims, coords = observed_axes(panel)
         groups["observed_data"] = xr.Dataset({"answers": (dims, panel.by_person())}, coords)
     return groups
 
 
-def groups_by_row(panel: Panel) -> dict[str, xr.Dataset]:
-    """All but `observed_data`, which only ArviZ reads."""
-    constant = xr.Dataset({"id": ("row", panel.ids), "frequency": ("row", panel.frequency)})
+def rows_of(panel: Panel) -> xr.Dataset:
+    """The group `panel`. With no waves, its arrays have a record for each visit."""
+    timed = isinstance(panel, Visits)
+    entry, waves = (("record",), {}) if timed else (("row", "wave"), {"wave": list(panel.waves)})
+    arrays: dict[str, Any] = {"id": ("row", panel.ids), "frequency": ("row", panel.frequency)}
+    coords: dict[str, list[str]] = {}
     if isinstance(panel, Visits):
-        constant.update({"visits": ("row", panel.visits), "time": ("record", panel.time)})
-    if panel.covariates:
-        constant["covariates"] = _stacked(panel.covariates, "covariate", panel)
-    rows = constant.copy()
-    if panel.outcomes:
-        rows["outcomes"] = _stacked(panel.outcomes, "outcome", panel)
+        arrays |= {"visits": ("row", panel.visits), "time": ("record", panel.time)}
+    for dim, variables in {"covariate": panel.covariates, "outcome": panel.outcomes}.items():
+        if variables:
+            values = np.array([v.values[:, 0] if timed else v.values for v in variables])
+            arrays[f"{dim}s"] = (dim, *entry), values
+            coords |= waves | {dim: [v.name for v in variables]}
     if panel.survey:
-        rows.update({name: ("row", array) for name, array in panel.survey.arrays.items()})
+        arrays |= {name: ("row", array) for name, array in panel.survey.arrays.items()}
     for name, items in KINDS.items():
         if names := [getattr(item, "name", item) for item in getattr(panel, items)]:
-            dim = (name if name in NUMERIC else items).removesuffix("s")
-            rows[name] = _labelled(panel.arrays[name], dim, names, panel)
-    return {"panel": rows, "constant_data": constant}
-
-
-def _labelled(array: np.ndarray, dim: str, names: list[str], panel: Panel) -> xr.DataArray:
-    """An array (row, wave, name). With no waves it is (record, name), a record being a visit."""
-    if isinstance(panel, Visits):
-        return xr.DataArray(array[:, 0], {dim: names}, ("record", dim))
-    return xr.DataArray(array, {"wave": list(panel.waves), dim: names}, ("row", "wave", dim))
-
-
-def _stacked(variables: tuple[Covariate, ...], dim: str, panel: Panel) -> xr.DataArray:
-    array, names = np.dstack([v.values for v in variables]), [v.name for v in variables]
-    return _labelled(array, dim, names, panel).transpose(dim, ...)
+            dim, array = (name if name in NUMERIC else items).removesuffix("s"), panel.arrays[name]
+            arrays[name] = (*entry, dim), array[:, 0] if timed else array
+            coords |= waves | {dim: names}
+    return xr.Dataset(arrays, coords)
 
 
 def panel_of(rows: xr.Dataset, labels: dict[str, Any]) -> Panel:

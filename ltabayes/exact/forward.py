@@ -25,8 +25,11 @@ SAFE = 1e-140
 
 
 @kernel
-def exponentiate(states: int, emission: Lanes, peak: Lanes) -> None:
-    """From logarithms (case, variant, state), in place: P(answers | state) = emission · e^peak."""
+def exponentiate(states: int, emission: Lanes, floats: np.ndarray, peak: Lanes) -> None:
+    """From logarithms (case, variant, state), in place: P(answers | state) = emission · e^peak.
+
+    `floats` is the same memory with no lanes, so that a loop over it can use the widest vectors.
+    """
     for case in range(len(emission)):
         largest = spread(-1e300)
         for variant in range(emission.shape[1]):
@@ -34,8 +37,10 @@ def exponentiate(states: int, emission: Lanes, peak: Lanes) -> None:
                 largest = maximum(largest, emission[case, variant, state])
         for variant in range(emission.shape[1]):
             for state in range(states):
-                emission[case, variant, state] = exp(emission[case, variant, state] - largest)
+                emission[case, variant, state] -= largest
         peak[case] = largest
+    for i in range(len(floats)):
+        floats[i] = exp(floats[i])
 
 
 @kernel

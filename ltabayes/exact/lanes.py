@@ -73,22 +73,25 @@ def _emitter(emit: Callable[..., Any]) -> Any:
         vectors = []
         for kind, value in zip(signature.args, given, strict=True):
             if not isinstance(kind, _Number):
-                scalar, value = context.cast(builder, value, kind, types.float64), _FLOATS(0.0)
-                for lane in range(LANES):
-                    value = builder.insert_element(value, scalar, cgutils.int32_t(lane))
+                scalar = value = context.cast(builder, value, kind, types.float64)
+                if isinstance(signature.return_type, _Number):
+                    value = _FLOATS(0.0)
+                    for lane in range(LANES):
+                        value = builder.insert_element(value, scalar, cgutils.int32_t(lane))
             vectors.append(value)
         return emit(builder, *vectors)
 
     return generate
 
 
-def _operation(emit: Callable[..., Any], result: _Number = _LANES) -> Any:
-    """A function of up to three numbers, for kernels to call."""
-    typers = [
-        lambda _, x: (result(x), _emitter(emit)),
-        lambda _, x, y: (result(x, y), _emitter(emit)),
-        lambda _, x, y, z: (result(x, y, z), _emitter(emit)),
-    ]
+def _operation(emit: Callable[..., Any], result: _Number | None = None) -> Any:
+    """A function of up to three numbers, for kernels to call. Of floats alone, it gives a float."""
+
+    def typed(*kinds: Any) -> tuple[Any, Any]:
+        usual = _LANES if any(isinstance(kind, _Number) for kind in kinds) else types.float64
+        return (result or usual)(*kinds), _emitter(emit)
+
+    typers = [lambda _, x: typed(x), lambda _, x, y: typed(x, y), lambda _, x, y, z: typed(x, y, z)]
     return intrinsic(typers[emit.__code__.co_argcount - 2])
 
 
@@ -116,23 +119,29 @@ def _root(builder: Any, x: Any) -> Any:
 
 def on_bits(emit: Callable[[Any, Any], Any]) -> Any:
     """A function of a number's 64 bits in each lane, for kernels to call."""
-    return _operation(lambda b, x: b.bitcast(emit(b, b.bitcast(x, _BITS)), _FLOATS))
+
+    def emit_on_bits(builder: Any, x: Any) -> Any:
+        bits = builder.bitcast(x, _BITS if x.type == _FLOATS else _BITS.element)
+        return builder.bitcast(emit(builder, bits), x.type)
+
+    return _operation(emit_on_bits)
 
 
-spread = _operation(lambda b, x: x)
+spread = _operation(lambda b, x: x, _LANES)
 """A scalar in every lane."""
-where = _operation(lambda b, test, x, y: b.select(b.fcmp_ordered("!=", test, _FLOATS(0)), x, y))
+where = _operation(lambda b, test, x, y: b.select(b.fcmp_ordered("!=", test, x.type(0)), x, y))
 maximum = _operation(lambda b, x, y: b.select(b.fcmp_ordered(">", y, x), y, x))
 minimum = _operation(lambda b, x, y: b.select(b.fcmp_ordered("<", y, x), y, x))
 sqrt = _operation(_root)
 _stored_as_log = _operation(lambda b, x: x, _LOGS)
-_power_of_two = on_bits(lambda b, x: b.shl(x, _BITS(52)))
+_power_of_two = on_bits(lambda b, x: b.shl(x, x.type(52)))
 _exponent = on_bits(lambda b, x: b.or_(b.lshr(x, _BITS(52)), _BITS(0x433 << 52)))
 _mantissa = on_bits(lambda b, x: b.or_(b.and_(x, _BITS(2**52 - 1)), _BITS(1023 << 52)))
 add_bits = _operation(
     lambda b, x, y: b.bitcast(b.add(*(b.bitcast(n, _BITS) for n in (x, y))), _FLOATS)
 )
 
+_FUSED: dict[str, Any] = {"forceinline": True, "fastmath": {"contract"}}
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12))
 _LOG_SERIES = tuple(2 / n for n in range(1, 24, 2))
 _LOG_2 = 0.693147180369123816490, 1.90821492927058770002e-10  # in two parts, the first exact
@@ -169,7 +178,7 @@ def like(array: Any, x: Any) -> Any:
     return x
 
 
-@register_jitable(forceinline=True)
+@register_jitable(**_FUSED)
 def _series(c: tuple[float, ...], x: Any) -> Any:
     """A polynomial of twelve terms, grouped so that the processor can overlap them."""
     square = x * x
@@ -181,7 +190,7 @@ def _series(c: tuple[float, ...], x: Any) -> Any:
     return low + fourth * (middle + fourth * (c[8] + c[9] * x + square * (c[10] + c[11] * x)))
 
 
-@overload(exp, strict=False)
+@overload(exp, _FUSED, strict=False)
 def _exp(x: Any) -> Any:
     def implementation(x: Any) -> Any:  # exp(x) = 2^n · exp(r), for a small remainder r
         shifted = minimum(x, 709.0) * (1 / math.log(2)) + _WHOLE

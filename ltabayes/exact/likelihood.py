@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ltabayes.exact.compiled import Program, in_python
 from ltabayes.exact.lanes import Lanes, Logs, zeros
 from ltabayes.exact.layout import Point
 from ltabayes.exact.loops import Batch, add, clear, convert
-from ltabayes.exact.passes import Backward, Piece, Scratch
+from ltabayes.exact.passes import Backward, Piece, Scratch, expectation
 from ltabayes.exact.trellis import Trellis, build_trellis, mix
 from ltabayes.spec.model import LTA, check_model
 from ltabayes.spec.values import check_values
@@ -118,6 +119,11 @@ class Likelihood(Frame):
     def program(self, value: bool = True, backward: Backward | None = None) -> Program:
         """Work out the log-likelihood if its `value` is wanted; with a `backward`, the slopes."""
         return self.over_pieces(lambda piece: piece.program(value, backward), value, bool(backward))
+
+    @cached_property
+    def gradient(self) -> Program:
+        """Work out the log-likelihood and its slopes."""
+        return self.program(True, expectation)
 
     def over_pieces(self, each: Callable[[Piece], Program], value: bool, slopes: bool) -> Program:
         """Clear the totals, and add up what a program for each piece leaves."""

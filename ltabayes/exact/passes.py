@@ -180,7 +180,9 @@ class Piece:
         steps = [
             self.blocks.fill,
             self._fill_late,
-            forward.exponentiate(self.states, by_variant, self.peak),
+            forward.exponentiate(
+                self.states, by_variant, np.asarray(by_variant).ravel(), self.peak
+            ),
             filtering,
         ]
         if len(watched) > len(found.likelihood):  # with divisors, small moves are unsafe too

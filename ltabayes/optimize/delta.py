@@ -11,6 +11,7 @@ from scipy.special import expit, stdtrit
 
 from ltabayes.exact.layout import Layout
 from ltabayes.optimize.information import NEAR_ZERO, STEP, Curvature
+from ltabayes.spec.variables import Values, Variables
 
 OFF_ZERO = 1e-12
 """The least step off the boundary, which still shows in 1 less that much."""
@@ -38,6 +39,15 @@ def steps_from(layout: Layout, theta: np.ndarray, curvature: Curvature) -> tuple
     inside[: layout.edges[-1]] /= layout.simplex_sums(inside)
     points = np.vstack([theta, inside, theta + STEP * curvature.directions])
     return Steps(layout.unpack(points)), np.append([0, 0], curvature.sd)
+
+
+def errors_of(variables: Variables, steps: Steps, spread: np.ndarray) -> Values:
+    """The standard errors of the variables themselves."""
+    found = [steps[name].reshape(len(spread), -1) for name in variables]
+    sizes = [own.shape[1] for own in found]
+    bounds = np.repeat([v.bounds for v in variables.values()], sizes, axis=0)
+    parts = np.split(delta_method(np.hstack(found), spread, bounds).sd, np.cumsum(sizes)[:-1])
+    return {n: part.reshape(v.shape) for (n, v), part in zip(variables.items(), parts, strict=True)}
 
 
 def delta_method(

@@ -1,39 +1,22 @@
 """The function that is climbed, its gradient, and the step that EM takes on it.
 
-Everything here works on many points at once, each a row. They are kept in coordinates z in which
-the information of known states is nearly constant and a probability of 0 is an ordinary point:
-square roots of probabilities, and logarithms of other positive entries.
+Points are kept in coordinates z in which the information of known states is nearly constant and a
+probability of 0 is an ordinary point: square roots of probabilities, and logarithms of other
+positive entries.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from ltabayes.exact.compiled import Program
+from ltabayes.exact.compiled import Program, kernel
+from ltabayes.exact.lanes import Lanes, exp, log, maximum, spread, sqrt, zeros
 from ltabayes.exact.likelihood import Likelihood
-from ltabayes.exact.passes import expectation
-from ltabayes.exact.priors import log_prior, log_restriction, prior_terms, restriction_of
+from ltabayes.exact.priors import Terms, log_prior, log_restriction, prior_terms, restriction_of
 from ltabayes.spec.model import LTA
 
 FAINT = 1e-12
 """The weight of the prior in maximum likelihood: enough to keep every step finite."""
-
-
-class Evaluation(NamedTuple):
-    """An objective at points z (point, entry).
-
-    Attributes
-    ----------
-    gradient, information : float arrays like z
-        The second is the curvature along each entry, were the states known.
-    em_step : float array like z
-    """
-
-    z: np.ndarray
-    value: np.ndarray
-    gradient: np.ndarray
-    information: np.ndarray
-    em_step: np.ndarray
+Z, THETA, GRADIENT, INFORMATION, EM_STEP = range(5)
+"""The rows of an evaluation. The information is each entry's curvature, were the states known."""
 
 
 class Objective:
@@ -41,6 +24,13 @@ class Objective:
 
     With a weight of 1 that is the posterior of log-odds, whose mode is never on the boundary.
     An order is kept by a logarithmic barrier.
+
+    Attributes
+    ----------
+    program : Program
+        Leaves the value and the slopes at the likelihood's point.
+    evaluate : Program
+        From the row `Z` of `found` (row, entry), fills in the others and the point's value.
     """
 
     def __init__(self, likelihood: Likelihood, weight: float = 1.0) -> None:
@@ -48,16 +38,18 @@ class Objective:
         self.weight, self.terms = weight, prior_terms(self.layout).times(weight)
         self.restriction = restriction_of(likelihood.model, self.layout)
         self.restriction.barrier[0] = 1.0
-        self.program = Program(
-            likelihood.program(True, expectation),
-            log_prior(self.terms, point),
-            log_restriction(self.restriction, self.layout, point),
+        self._prior = Program(
+            log_prior(self.terms, point), log_restriction(self.restriction, self.layout, point)
         )
-        own = slice(self.layout.size)
-        results = point.value, point.slope[own], point.information[own]
-        self._batch = likelihood.batch(self.program, *results)
-        self._shares = slice(self.layout.edges[-1])
-        self._positive = slice(self.layout.edges[-1], self.layout.n_positive)
+        self.program = Program(likelihood.gradient, self._prior)
+        self.found = zeros(5, self.layout.size)
+        kinds = self.layout.edges, self.layout.n_positive
+        self.evaluate = Program(
+            _to_theta(*kinds, self.found, point.theta),
+            likelihood.take_logs(),
+            self.program,
+            _m_step(*kinds, self.terms, point.slope, point.information, self.found),
+        )
 
     @property
     def is_faint(self) -> bool:
@@ -68,33 +60,53 @@ class Objective:
         """The same objective for another model."""
         return Objective(Likelihood(model, self.likelihood.cores), self.weight)
 
+    def height(self, theta: np.ndarray) -> np.ndarray:
+        """The value at points (point, theta)."""
+        own = self.likelihood
+        return own.batch(Program(own.program(), self._prior), own.point.value)(theta)[0].sum(axis=1)
+
     def to_z(self, theta: np.ndarray) -> np.ndarray:
-        """The coordinates of `theta`."""
-        z = theta.copy()
-        z[:, self._shares] = np.sqrt(theta[:, self._shares] + 1e-20)
-        z[:, self._positive] = np.log(theta[:, self._positive])
+        """The coordinates of points (point, theta)."""
+        z, shares, positive = theta.copy(), self.layout.edges[-1], self.layout.n_positive
+        with np.errstate(all="ignore"):
+            z[:, :shares] = np.sqrt(theta[:, :shares] + 1e-20)
+            z[:, shares:positive] = np.log(theta[:, shares:positive])
         return z
 
-    def to_theta(self, z: np.ndarray) -> np.ndarray:
-        """The inverse of `to_z`."""
-        theta, squares = z.copy(), z[:, self._shares] ** 2
-        theta[:, self._shares] = squares / self.layout.simplex_sums(squares)
-        theta[:, self._positive] = np.exp(z[:, self._positive])
-        return theta
 
-    def __call__(self, z: np.ndarray) -> Evaluation:
-        """The E step, and from its slopes the M step."""
-        theta, terms, shares, positive = self.to_theta(z), self.terms, self._shares, self._positive
-        value, slope, information = self._batch(theta)
-        # A probability grows by the people observed over those expected: counts over their sum.
-        p, root = theta[:, shares], z[:, shares]
-        total = self.layout.simplex_sums(slope)
-        excess, expected = slope[:, shares] - p * total, information[:, shares] + p * abs(total)
-        # Any other entry takes a Newton step, which is exact for a mean and for a variance.
-        information += terms.precision + terms.shape * terms.power
-        step, power = np.empty_like(slope), abs(terms.power[positive])
-        step[:, shares.stop :] = slope[:, shares.stop :] / information[:, shares.stop :]
-        step[:, positive] = np.log(np.maximum(1 + power * step[:, positive], 1e-6)) / power
-        step[:, shares] = root * (np.sqrt(np.maximum(1 + excess / expected, 1e-12)) - 1)
-        slope[:, shares], information[:, shares] = 2 * excess / root, 4 * expected / root**2
-        return Evaluation(z, value.sum(axis=1), slope, information, step)
+@kernel
+def _to_theta(edges: np.ndarray, n_positive: int, found: Lanes, theta: Lanes) -> None:
+    z = found[Z]
+    for simplex in range(len(edges) - 1):
+        total = spread(0.0)
+        for i in range(edges[simplex], edges[simplex + 1]):
+            total += z[i] * z[i]
+        for i in range(edges[simplex], edges[simplex + 1]):
+            theta[i] = found[THETA, i] = z[i] * z[i] / total
+    for i in range(edges[-1], len(z)):
+        theta[i] = found[THETA, i] = exp(z[i]) if i < n_positive else z[i]
+
+
+@kernel
+def _m_step(
+    edges: np.ndarray, n_positive: int, prior: Terms, slope: Lanes, known: Lanes, found: Lanes
+) -> None:
+    """From the slopes that the E step leaves, and the information of `known` states."""
+    gradient, information, step = found[GRADIENT], found[INFORMATION], found[EM_STEP]
+    # A probability grows by the people observed over those expected: counts over their sum.
+    for simplex in range(len(edges) - 1):
+        total = spread(0.0)
+        for i in range(edges[simplex], edges[simplex + 1]):
+            total += slope[i]
+        for i in range(edges[simplex], edges[simplex + 1]):
+            p, root = found[THETA, i], found[Z, i]
+            excess, expected = slope[i] - p * total, known[i] + p * maximum(total, 0 - total)
+            step[i] = root * (sqrt(maximum(1 + excess / expected, 1e-12)) - 1)
+            gradient[i], information[i] = 2 * excess / root, 4 * expected / (root * root)
+    # Any other entry takes a Newton step, which is exact for a mean and for a variance.
+    for i in range(edges[-1], len(step)):
+        gradient[i], power = slope[i], abs(prior.power[i])
+        information[i] = known[i] + (prior.precision[i] + prior.shape[i] * prior.power[i])
+        step[i] = slope[i] / information[i]
+        if i < n_positive:
+            step[i] = log(maximum(1 + power * step[i], 1e-6)) / power

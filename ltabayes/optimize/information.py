@@ -12,9 +12,7 @@ from scipy.linalg import null_space
 
 from ltabayes.exact.layout import Layout
 from ltabayes.exact.likelihood import Likelihood
-from ltabayes.exact.passes import expectation
 from ltabayes.exact.priors import restriction_of
-from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values
 
 STEP = 1e-5
@@ -56,17 +54,16 @@ class Curvature(NamedTuple):
     excess: float = 0.0
 
 
-def curvature(model: LTA, values: Values, sandwich: bool = False) -> Curvature:
+def curvature(likelihood: Likelihood, values: Values, sandwich: bool = False) -> Curvature:
     """From the observed information H, by differences of exact gradients.
 
     The covariance is H⁻¹, or the `sandwich` H⁻¹ B H⁻¹, where B is the covariance of the total score
     under the panel's design.
     """
-    likelihood = Likelihood(model)
+    model = likelihood.model
     layout, point, theta = likelihood.layout, likelihood.point, likelihood.layout.pack(values)
     own, positive = slice(layout.size), np.arange(layout.size) < layout.n_positive
-    program = likelihood.program(False, expectation)
-    slopes = likelihood.batch(program, point.slope[own], point.information[own])
+    slopes = likelihood.batch(likelihood.gradient, point.slope[own], point.information[own])
     slope, information = (found[0] for found in slopes(theta[None]))
     known, units = abs(slope) + information, layout.pack_units()
     units[: layout.edges[-1]] = 1

@@ -14,10 +14,9 @@ from ltabayes.data import stored
 from ltabayes.data.errors import InputError
 from ltabayes.data.panel import Panel
 from ltabayes.data.values import counted
-from ltabayes.exact.layout import lay_out
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.optimize.climb import climb
-from ltabayes.optimize.delta import Steps, delta_method, steps_from
+from ltabayes.optimize.delta import Steps, errors_of, steps_from
 from ltabayes.optimize.em import FAINT, Objective
 from ltabayes.optimize.information import MOST_ENTRIES, Curvature, curvature
 from ltabayes.optimize.search import BARRIERS, LONG_STEPS, MOST_ROUNDS, find_maxima
@@ -182,23 +181,12 @@ def maximum_likelihood(
     refuse({"Sandwich errors compare people, and this panel is one person's series.": alone})
     seed = settle_seed(seed)
     with working("maximising", progressbar):
-        best = maximise(model, np.random.default_rng(seed), starts)
-        shape = best.sandwich if errors == "sandwich" else curvature(best.model, best.values)
-    layout = lay_out(model.variables)
+        best, likelihood = _search(model, np.random.default_rng(seed), starts)
+        shape = best.sandwich if errors == "sandwich" else curvature(likelihood, best.values)
+    layout = likelihood.layout
     steps, spread = steps_from(layout, layout.pack(best.values), shape)
 
-    axes = xr.Coordinates({d: at for v in model.variables.values() for d, at in v.coords.items()})
-
-    def labelled(values: Values, *leading: str) -> xr.Dataset:
-        data = {n: ((*leading, *v.dims), values[n]) for n, v in model.variables.items()}
-        return xr.Dataset(data, axes)
-
-    sd = {
-        name: delta_method(steps[name].reshape(len(spread), -1), spread, v.bounds).sd.reshape(
-            v.shape
-        )
-        for name, v in model.variables.items()
-    }
+    sd = errors_of(model.variables, steps, spread)
     attrs = {
         "ltabayes_version": ltabayes.__version__,
         "ltabayes_format": stored.FORMAT_VERSION,
@@ -215,19 +203,25 @@ def maximum_likelihood(
         attrs["scaling_correction"] = best.scaling_correction
         if model.panel.survey:
             attrs["degrees_of_freedom"] = model.panel.survey.degrees_of_freedom
+    axes = xr.Coordinates({d: at for v in model.variables.values() for d, at in v.coords.items()})
+
+    def named(values: Values, *leading: str) -> dict[str, Any]:
+        return {n: ((*leading, *v.dims), values[n]) for n, v in model.variables.items()}
+
     maxima = {"log_likelihood": ("maximum", best.maxima), "reached": ("maximum", best.reached)}
     groups = {
         "/": xr.Dataset(attrs=attrs),
-        "estimates": labelled(best.values),
-        "standard_errors": labelled(sd),
-        "steps": labelled(steps, "step").assign_coords(spread=("step", spread)),
+        "estimates": xr.Dataset(named(best.values), axes),
+        "standard_errors": xr.Dataset(named(sd), axes),
+        "steps": xr.Dataset(named(steps, "step"), {"spread": ("step", spread)}),
         "maxima": xr.Dataset(maxima),
-        **stored.groups_by_row(model.panel.only(model.predictors)),
+        "panel": stored.rows_of(model.panel.only(model.predictors)),
     }
     result = MaximumLikelihood(xr.DataTree.from_dict(groups))
     if layout.size > MOST_ENTRIES:
         warnings.warn(f"Over {MOST_ENTRIES:,} parameters get no standard errors.", stacklevel=2)
-    elif names := result.unidentified:
+    elif any(np.isnan(own).any() for own in sd.values()):
+        names = result.unidentified
         more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
         warnings.warn(
             "The information matrix is singular: the data cannot tell apart, or put no limit on, "
@@ -260,7 +254,7 @@ class Best:
     @cached_property
     def sandwich(self) -> Curvature:
         """The estimates' covariance under the panel's design."""
-        return curvature(self.model, self.values, sandwich=True)
+        return curvature(Likelihood(self.model), self.values, sandwich=True)
 
     @property
     def scaling_correction(self) -> float:
@@ -275,7 +269,7 @@ class Best:
     @property
     def criteria(self) -> dict[str, float]:
         """The information criteria, each -2 · log-likelihood plus a penalty for every parameter."""
-        size = _sample_size(self.model.panel)
+        size, parameters = _sample_size(self.model.panel), self.parameters
         penalties = {
             "aic": 2,
             "bic": np.log(size),
@@ -283,11 +277,15 @@ class Best:
             "caic": np.log(size) + 1,
             "awe": 2 * np.log(size) + 3,
         }
-        return {n: float(self.parameters * p - 2 * self.maxima[0]) for n, p in penalties.items()}
+        return {n: float(parameters * p - 2 * self.maxima[0]) for n, p in penalties.items()}
 
 
 def maximise(model: LTA, rng: np.random.Generator, starts: int | None = None) -> Best:
     """The search of `maximum_likelihood`, with no standard errors."""
+    return _search(model, rng, starts)[0]
+
+
+def _search(model: LTA, rng: np.random.Generator, starts: int | None) -> tuple[Best, Likelihood]:
     effort = (STARTS, MOST_ROUNDS) if starts is None else (whole_number("starts", starts), 1)
     objective, maxima = find_maxima(Objective(Likelihood(model), FAINT), rng, *effort)
     objective.restriction.barrier[0] = BARRIERS[-1]
@@ -299,12 +297,15 @@ def maximise(model: LTA, rng: np.random.Generator, starts: int | None = None) ->
         refuse({f"The likelihood has no maximum but those in which {flaw}.": not maxima})
     values = number_states(model, find_symmetry(model), objective.layout.unpack(theta))
     others = (float(other.log_likelihood @ model.histories.weight) for other in maxima[1:])
-    return Best(
-        objective.likelihood.model,
+    likelihood = objective.likelihood
+    (total,) = likelihood.batch(likelihood.gradient, likelihood.point.value)(theta)
+    best = Best(
+        likelihood.model,
         {name: np.asarray(array[0]) for name, array in values.items()},
-        [float(objective.likelihood.total(theta)[0]), *others],
+        [float(total[0, 0]), *others],
         [maximum.reached for maximum in maxima],
     )
+    return best, likelihood
 
 
 def _sample_size(panel: Panel) -> int:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ltabayes.data.errors import InputError
+from ltabayes.exact.lanes import LANES
 from ltabayes.exact.likelihood import Likelihood
 from ltabayes.optimize.climb import climb
 from ltabayes.optimize.em import Objective
@@ -59,6 +60,9 @@ def find_maxima(
     quick, found = _on_a_sample(objective, rng), list[Maximum]()
 
     def try_out(points: np.ndarray) -> None:
+        if len(points) <= LANES:  # which all climb for the price of one
+            found[:] = polish(quick, points, found, em_steps=EM_STEPS)
+            return
         theta, value = climb(quick, points, SHORT_STEPS, TOLERANCE, EM_STEPS)
         better, worse = np.array_split(theta[np.argsort(-value)], 2)
         found[:] = polish(quick, better, found)
@@ -112,7 +116,11 @@ def find_maxima(
 
 
 def polish(
-    objective: Objective, points: np.ndarray, known: Sequence[Maximum], reached: Sequence[int] = ()
+    objective: Objective,
+    points: np.ndarray,
+    known: Sequence[Maximum],
+    reached: Sequence[int] = (),
+    em_steps: int = 0,
 ) -> list[Maximum]:
     """The `known` maxima and those above the points, best first and flawed ones last."""
     model, restriction = objective.likelihood.model, objective.restriction
@@ -120,7 +128,9 @@ def polish(
     fades = objective.is_faint and restriction.gaps.size
     for barrier in BARRIERS if fades else BARRIERS[:1]:
         restriction.barrier[0] = barrier
-        points, values = climb(objective, points, LONG_STEPS, TOLERANCE)
+        points, values = climb(
+            objective, points, LONG_STEPS, TOLERANCE, em_steps * (barrier == BARRIERS[0])
+        )
     restriction.barrier[0] = BARRIERS[0]
     signatures = objective.likelihood.by_history(points)
     for at in np.argsort(-values)[: np.isfinite(values).sum()]:

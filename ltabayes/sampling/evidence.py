@@ -121,7 +121,7 @@ def _weigh(
         z = atlas.to_z(shape, theta)
         parts.append(np.log(share) + shape.log_density(z) - jacobian.evaluate(shape, z)[0])
     with np.errstate(all="ignore"):  # a proposal far out in a tail may have no density
-        ratio = objective(objective.to_z(theta)).value - logsumexp(np.fmax(parts, -np.inf), axis=0)
+        ratio = objective.height(theta) - logsumexp(np.fmax(parts, -np.inf), axis=0)
     own, ratio = np.split(np.fmax(ratio, -np.inf), [-counts.sum()])
     values = layout.unpack(np.nan_to_num(np.vstack(proposed)))
     moved = layout.pack(nearest_labels(likelihood.model, values, leader)) != layout.pack(values)

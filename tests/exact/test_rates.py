@@ -6,6 +6,7 @@ from math import factorial
 import numpy as np
 import pytest
 from enumeration import log_likelihood_by_enumeration
+from objectives import height_and_gradient
 from panels import as_timed, blank_model, blank_panel, blank_visits, clear_truth
 from scipy.linalg import expm, expm_frechet
 
@@ -63,8 +64,9 @@ def test_gaps_that_build_on_each_other_have_the_right_matrices_and_gradient():
     np.testing.assert_allclose(lta.log_likelihood(model, **values), expected)
     objective = Objective(Likelihood(model))
     z = objective.to_z(objective.layout.pack(values)[None])
-    up, down = (objective(z + step * np.eye(z.size)).value for step in (1e-6, -1e-6))
-    np.testing.assert_allclose(objective(z).gradient[0], (up - down) / 2e-6, 1e-5, 1e-5)
+    up, down = (height_and_gradient(objective, z + h * np.eye(z.size))[0] for h in (1e-6, -1e-6))
+    gradient = height_and_gradient(objective, z)[1][0]
+    np.testing.assert_allclose(gradient, (up - down) / 2e-6, 1e-5, 1e-5)
 
 
 def test_an_endless_gap_ends_in_the_stationary_distribution():

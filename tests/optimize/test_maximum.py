@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from enumeration import log_likelihood_by_enumeration
+from objectives import height_and_gradient
 from panels import CATALOGUE, blank_panel, simulated_model
 from scipy.optimize import minimize
 
@@ -64,7 +65,7 @@ def test_the_gradient_matches_finite_differences(variant):
     shape = atlas.blank(theta, 0.5)
 
     def climbed(z):
-        return (found := objective(z)).value, found.gradient
+        return height_and_gradient(objective, z)
 
     def sampled(z):
         return atlas.evaluate(shape, z)

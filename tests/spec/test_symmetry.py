@@ -61,7 +61,7 @@ def assert_invariant(model):
     ]
     images += [values | {n: -values[n]} for n, own in model.variables.items() if own.mirrored]
     theta = np.array([objective.layout.pack(own) for own in (values, *images)])
-    heights = objective(objective.to_z(theta)).value
+    heights = objective.height(theta)
     np.testing.assert_allclose(heights[1:], heights[0], equal_nan=False)
 
 

@@ -15,6 +15,7 @@ from scipy.special import chdtrc
 from threadpoolctl import threadpool_limits
 
 from ltabayes.data.errors import InputError
+from ltabayes.exact.likelihood import Likelihood
 from ltabayes.optimize.information import curvature
 from ltabayes.optimize.maximum import Best, MaximumLikelihood, maximise
 from ltabayes.progress import progress_bar
@@ -191,7 +192,7 @@ def ratio(null: Best, full: Best) -> float:
 
 
 def _irregular_maxima(null: Best, full: Best) -> str:
-    own, other = (curvature(best.model, best.values) for best in (null, full))
+    own, other = (curvature(Likelihood(best.model), best.values) for best in (null, full))
     if np.isinf([*own.sd, *other.sd]).any():
         return "a model is not identified"
     return "the smaller model's maximum is on the boundary" * bool(
