@@ -2,8 +2,8 @@
 
 `textbook.py` has the plain algorithm. Here the filter has run inwards from both ends of each
 history (`ltabayes.exact.forward`), so the state in the middle is drawn first, in proportion to the
-two messages that meet there. Each state further out, given its neighbour b, is then drawn in
-proportion to message[parent, :] · P(answers | :) · tau[:, b].
+two messages that meet there and its emission. Each state further out, given its neighbour b, is
+then drawn in proportion to message[parent, :] · P(answers | :) · tau[:, b].
 
 The conditionals need only totals. The people in one state at one node all have the same backward
 probabilities, so one multinomial draw splits them.
@@ -28,7 +28,7 @@ from ltabayes.exact.lanes import (
 )
 from ltabayes.exact.loops import clear
 from ltabayes.exact.passes import Backward, Filtered
-from ltabayes.exact.tree import NO_MOVE, Tree
+from ltabayes.exact.tree import Middles, Tree
 from ltabayes.gibbs.uniforms import new_stream, uniform
 from ltabayes.gibbs.variates import binomial
 
@@ -43,14 +43,17 @@ def backward_sampling(rng: np.random.Generator) -> Backward:
     chance = new_stream(rng), rng
 
     def program(found: Filtered) -> Program:
-        states, frequency, probability, emission, early, late, _, *totals = found
+        states, frequency, probability, emission, early, middles, late, _, *totals = found
         arrivals = early.work.view(Lanes), late.work.view(Lanes)
-        room = zeros(2, early.tree.leaf.shape[1] * states)
-        leaves, messages = (early.tree.leaf, late.tree.leaf), (early.message, late.message)
+        terms, room = (
+            (early.message, emission, late.message),
+            zeros(2, middles.late[0].size * states),
+        )
+        placed = arrivals[0], found.people, arrivals[1]
         return Program(
             clear(*arrivals),
             draw_middles(
-                states, *leaves, frequency, found.likelihood, *messages, *arrivals, *room, *chance
+                states, middles, frequency, found.likelihood, *terms, *placed, *room, *chance
             ),
             *(
                 draw_outwards(
@@ -66,47 +69,62 @@ def backward_sampling(rng: np.random.Generator) -> Backward:
 @kernel
 def draw_middles(
     states: int,
-    leaves: np.ndarray,
-    others: np.ndarray,
+    middles: Middles,
     frequency: np.ndarray,
     likelihood: Lanes,
-    message: Lanes,
-    other_message: Lanes,
-    arrivals: Lanes,
-    other_arrivals: Lanes,
+    early: Lanes,
+    emission: Lanes,
+    late: Lanes,
+    early_arrivals: Lanes,
+    people: Lanes,
+    late_arrivals: Lanes,
     weights: Lanes,
     split: Lanes,
     stream: Lanes,
     rng: np.random.Generator,
 ) -> None:
-    """Put each history's people at its two leaves, by component and state."""
-    have_width(states, (message, other_message, arrivals, other_arrivals))
+    """Split each history's people by component and state, and put them at its two leaves."""
+    have_width(states, (early, emission, late, early_arrivals, people, late_arrivals))
+    terms, placed = (early, emission, late), (early_arrivals, people, late_arrivals)
     for history in range(len(likelihood)):
-        if frequency[history] == 1:  # whose draw is where a running total passes a threshold
-            left = uniform(stream) * relative(likelihood[history], likelihood[history]) * NEARLY_ALL
-            waiting = spread(1.0)
-            for component in range(leaves.shape[1]):
-                leaf, other = leaves[history, component], others[history, component]
-                for state in range(states):
-                    joint = message[leaf, state] * other_message[other, state]
-                    left -= relative(joint, likelihood[history])
+        total, components = likelihood[history], middles.symbol.shape[1]
+        if frequency[history] == 1:  # whose draw is where a running sum passes a threshold
+            left, waiting = uniform(stream) * relative(total, total) * NEARLY_ALL, spread(1.0)
+            for component in range(components):
+                rows = _rows(middles, history, component)
+                for a in range(states):
+                    left -= relative(_joint(terms, rows, a), total)
                     here = where(left < 0, waiting, 0)
-                    arrivals[leaf, state] += here
-                    other_arrivals[other, state] += here
+                    _place(placed, rows, a, here)
                     waiting -= here
             continue
-        for component in range(leaves.shape[1]):
-            leaf, other = leaves[history, component], others[history, component]
-            for state in range(states):
-                joint = message[leaf, state] * other_message[other, state]
-                weights[component * states + state] = relative(joint, likelihood[history])
+        for component in range(components):
+            rows = _rows(middles, history, component)
+            for a in range(states):
+                weights[component * states + a] = relative(_joint(terms, rows, a), total)
         _multinomial(len(weights), spread(frequency[history]), weights, split, stream, rng)
-        for component in range(leaves.shape[1]):
-            for state in range(states):
-                arrivals[leaves[history, component], state] += split[component * states + state]
-                other_arrivals[others[history, component], state] += split[
-                    component * states + state
-                ]
+        for component in range(components):
+            rows = _rows(middles, history, component)
+            for a in range(states):
+                _place(placed, rows, a, split[component * states + a])
+
+
+@inlined
+def _rows(middles: Middles, history: int, component: int) -> tuple[int, ...]:
+    at = history, component
+    return middles.early[at], middles.symbol[at], middles.late[at]
+
+
+@inlined
+def _joint(terms: tuple[Lanes, ...], rows: tuple[int, ...], a: int) -> Lanes:
+    return terms[0][rows[0], a] * terms[1][rows[1], a] * terms[2][rows[2], a]
+
+
+@inlined
+def _place(totals: tuple[Lanes, ...], rows: tuple[int, ...], a: int, people: Lanes) -> None:
+    totals[0][rows[0], a] += people
+    totals[1][rows[1], a] += people
+    totals[2][rows[2], a] += people
 
 
 @kernel
@@ -131,8 +149,8 @@ def draw_outwards(
         terms = message[parent], emission[symbol], probability[row:], message[node]
         for b in range(states):
             everybody += arrived[b]
-            passed[b] = arrived[b] if row == NO_MOVE else spread(0.0)
-        if row != NO_MOVE and _most(everybody) == 1:
+            passed[b] = spread(0.0)
+        if _most(everybody) == 1:
             # As at most nodes of a large panel. One draw then serves all lanes, whatever their b.
             for a in range(states):
                 weights[a] = spread(0.0)
@@ -142,7 +160,7 @@ def draw_outwards(
             for a in range(states):
                 for b in range(states):
                     counts[row + a, b] += passed[a] * arrived[b]
-        elif row != NO_MOVE:
+        else:
             for b in range(states):
                 if _most(arrived[b]):
                     for a in range(states):

@@ -8,45 +8,48 @@ import numpy as np
 
 from ltabayes.exact.compiled import kernel
 from ltabayes.exact.lanes import Lanes, have_width, like, local, plain
-from ltabayes.exact.tree import NO_MOVE, Tree
+from ltabayes.exact.tree import Middles, Tree
 
 
 @kernel
 def share_out(
     states: int,
-    leaves: np.ndarray,
-    others: np.ndarray,
+    middles: Middles,
     frequency: np.ndarray,
     likelihood: Lanes,
-    message: Lanes,
-    other_message: Lanes,
-    beta: Lanes,
-    other_beta: Lanes,
+    early: Lanes,
+    emission: Lanes,
+    late: Lanes,
+    early_beta: Lanes,
+    people: Lanes,
+    late_beta: Lanes,
 ) -> None:
-    """Start `beta` at each history's leaves, from the message that meets each there.
+    """Count the `people` in each history's middle wave, and start `beta` at its two leaves.
 
     Histories that begin alike lie together, so a run of them sums up its leaf in registers.
     """
-    have_width(states, (message, other_message, beta, other_beta))
-    own, total = local(message, states), local(message, states)
-    for component in range(leaves.shape[1]):
-        leaf = leaves[0, component]
-        for state in range(states):
-            own[state], total[state] = message[leaf, state], beta[leaf, state]
+    have_width(states, (early, emission, late, early_beta, people, late_beta))
+    before, total = local(early, states), local(early, states)
+    for component in range(middles.symbol.shape[1]):
+        leaf = middles.early[0, component]
+        for a in range(states):
+            before[a], total[a] = early[leaf, a], early_beta[leaf, a]
         for history in range(len(likelihood)):
-            if leaves[history, component] != leaf:
-                before, leaf = leaf, leaves[history, component]
-                for state in range(states):
-                    beta[before, state] = total[state]
-                    own[state], total[state] = message[leaf, state], beta[leaf, state]
+            at = history, component
+            if middles.early[at] != leaf:
+                done, leaf = leaf, middles.early[at]
+                for a in range(states):
+                    early_beta[done, a] = total[a]
+                    before[a], total[a] = early[leaf, a], early_beta[leaf, a]
             weight = like(likelihood, frequency[history]) / likelihood[history]
-            other = others[history, component]
-            after, other_total = other_message[other], other_beta[other]
-            for state in range(states):
-                total[state] += weight * after[state]
-                other_total[state] += weight * own[state]
-        for state in range(states):
-            beta[leaf, state] = total[state]
+            symbol, other = middles.symbol[at], middles.late[at]
+            for a in range(states):
+                answers, after = weight * emission[symbol, a], late[other, a]
+                total[a] += answers * after
+                late_beta[other, a] += before[a] * answers
+                people[symbol, a] += plain(before[a] * answers * after)
+        for a in range(states):
+            early_beta[leaf, a] = total[a]
 
 
 @kernel
@@ -78,12 +81,11 @@ def smooth_tree(
                 later[b] /= divisor[tree.rescaled[node]]
         for a in range(states):
             answers = emission[symbol, a]
-            alpha, total = message[parent, a] * answers, later[a]
-            if row != NO_MOVE:
-                for b in range(states):
-                    onward = tau[a, b] * later[b]
-                    total = total + onward if b else onward
-                    moved[a, b] += plain(alpha * onward)
+            alpha, total = message[parent, a] * answers, tau[a, 0] * later[0]
+            for b in range(states):
+                onward = tau[a, b] * later[b]
+                total = total + onward if b else total
+                moved[a, b] += plain(alpha * onward)
             people[symbol, a] += plain(alpha * total)
             beta[parent, a] += answers * total
     for node in range(tree.n_roots):

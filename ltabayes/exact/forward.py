@@ -1,7 +1,8 @@
 """The forward algorithm, on a tree.
 
 Run on the late waves from the end, with each matrix transposed, the same recursion is the backward
-algorithm. The likelihood of a history is the product of its two messages, summed over the states.
+algorithm. The likelihood of a history is the product of its two messages and the emission between
+them, summed over the states.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ from ltabayes.exact.lanes import (
     maximum,
     spread,
 )
-from ltabayes.exact.tree import NO_MOVE, Tree
+from ltabayes.exact.tree import Middles, Tree
 
 SAFE = 1e-140
 """While no likelihood, divisor or move is less than this, whatever underflows cannot matter."""
@@ -68,10 +69,6 @@ def filter_tree(
             for a in range(states):
                 alpha[a] /= total
             divisor[tree.rescaled[node]] = total
-        if tree.row[node] == NO_MOVE:
-            for a in range(states):
-                after[a] = alpha[a]
-            continue
         for b in range(states):
             total = alpha[0] * tau[0, b]
             for a in range(1, states):
@@ -81,16 +78,19 @@ def filter_tree(
 
 @kernel
 def meet(
-    states: int, starts: np.ndarray, ends: np.ndarray, early: Lanes, late: Lanes, likelihood: Lanes
+    states: int, middles: Middles, early: Lanes, emission: Lanes, late: Lanes, likelihood: Lanes
 ) -> None:
-    """Each history's likelihood from the messages at its leaves, but for what was divided out."""
+    """Σ_a early[a] · P(answers | a) · late[a]: each history's, but for what was divided out."""
+    have_width(states, (early, emission, late))
     for history in range(len(likelihood)):
         total = like(likelihood, 0.0)
-        for component in range(starts.shape[1]):
-            before, after = early[starts[history, component]], late[ends[history, component]]
-            own = before[0] * after[0]
-            for state in range(1, states):
-                own += before[state] * after[state]
+        for component in range(middles.symbol.shape[1]):
+            at = history, component
+            before, after = early[middles.early[at]], late[middles.late[at]]
+            answers = emission[middles.symbol[at]]
+            own = before[0] * answers[0] * after[0]
+            for a in range(1, states):
+                own += before[a] * answers[a] * after[a]
             total += own
         likelihood[history] = total
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ltabayes.exact.compiled import kernel
 from ltabayes.exact.lanes import Lanes, frexp, log, spread
-from ltabayes.exact.tree import Tree
+from ltabayes.exact.tree import Middles, Tree
 
 LONGEST_RUN = 1_000
 """A product of this many numbers under 2 cannot overflow."""
@@ -52,9 +52,11 @@ def of_everybody(
 
 
 @kernel
-def sum_divisors(tree: Tree, peak: Lanes, variants: int, divisor: Lanes, offset: Lanes) -> None:
+def sum_divisors(
+    tree: Tree, components: int, variants: int, peak: Lanes, divisor: Lanes, offset: Lanes
+) -> None:
     """The logarithm of all that was divided out on the way to each of one component's nodes."""
-    for node in range(0, len(offset), tree.leaf.shape[1]):
+    for node in range(0, len(offset), components):
         offset[node] = spread(0.0)
         if node >= tree.n_roots:
             case = tree.symbol[node] // np.uint32(variants)  # which is quicker without a sign
@@ -66,13 +68,15 @@ def sum_divisors(tree: Tree, peak: Lanes, variants: int, divisor: Lanes, offset:
 @kernel
 def of_each(
     likelihood: Lanes,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    middles: Middles,
+    variants: int,
+    peak: Lanes,
     early_offset: Lanes,
     late_offset: Lanes,
     log_likelihood: Lanes,
 ) -> None:
     """The log-likelihood of one person with each history."""
     for history in range(len(likelihood)):
-        offset = early_offset[starts[history, 0]] + late_offset[ends[history, 0]]
+        offset = early_offset[middles.early[history, 0]] + late_offset[middles.late[history, 0]]
+        offset += peak[middles.symbol[history, 0] // np.uint32(variants)]
         log_likelihood[history] = log(likelihood[history]) + offset

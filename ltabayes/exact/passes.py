@@ -14,7 +14,7 @@ from ltabayes.exact.lanes import LANES, Lanes, Logs, zeros
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.exact.loops import clear, convert, count_back, flat, multiply_out
 from ltabayes.exact.stages import Job, Stage, stage_of
-from ltabayes.exact.tree import Tree
+from ltabayes.exact.tree import Middles, Tree
 from ltabayes.exact.trellis import Trellis
 
 
@@ -51,6 +51,7 @@ class Filtered(NamedTuple):
     probability: Lanes
     emission: Lanes
     early: Side
+    middles: Middles
     late: Side
     factors: Lanes
     counts: Lanes
@@ -68,11 +69,11 @@ type Backward = Callable[[Filtered], Program]
 
 def expectation(found: Filtered) -> Program:
     """The E step of EM, which is also the gradient."""
-    states, frequency, probability, emission, early, late, _, *totals = found
-    arrays = early.message, late.message, early.work, late.work
+    states, frequency, probability, emission, early, middles, late, _, *totals = found
+    terms, slopes = (early.message, emission, late.message), (early.work, found.people, late.work)
     return Program(
         clear(early.work, late.work),
-        share_out(states, early.tree.leaf, late.tree.leaf, frequency, found.likelihood, *arrays),
+        share_out(states, middles, frequency, found.likelihood, *terms, *slopes),
         *(
             smooth_tree(states, tree, probability, emission, *own, *totals)
             for tree, *own in (early, late)
@@ -149,18 +150,20 @@ class Piece:
 
     def by_history(self) -> Program:
         """Filter, and work out `log_likelihood`."""
-        variants = self.people.shape[1] // self.states
+        middles, peaks = self.trellis.middles, (self.people.shape[1] // self.states, self.peak)
+        components = middles.symbol.shape[1]
 
         def finish(found: Filtered) -> Program:
             sides = {"early": found.early, "late": found.late}
             offsets = [self.scratch(f"offset {n}", len(side.message)) for n, side in sides.items()]
-            leaves = found.early.tree.leaf, found.late.tree.leaf
             return Program(
                 *(
-                    logarithms.sum_divisors(side.tree, self.peak, variants, side.divisor, offset)
+                    logarithms.sum_divisors(side.tree, components, *peaks, side.divisor, offset)
                     for side, offset in zip(sides.values(), offsets, strict=True)
                 ),
-                logarithms.of_each(found.likelihood, *leaves, *offsets, self.log_likelihood),
+                logarithms.of_each(
+                    found.likelihood, middles, *peaks, *offsets, self.log_likelihood
+                ),
             )
 
         return self._safely(finish)
@@ -221,17 +224,18 @@ class Piece:
             probability,
             emission,
             early,
+            trellis.middles,
             late,
             watched[: sizes[-1]],
             self.counts,
             people,
         )
-        leaves = early.tree.leaf, late.tree.leaf
+        terms = early.message, emission, late.message
         filtering = Program(
             *(
                 forward.filter_tree(states, s.tree, probability, emission, *s[1:3])
                 for s in (early, late)
             ),
-            forward.meet(states, *leaves, early.message, late.message, found.likelihood),
+            forward.meet(states, trellis.middles, *terms, found.likelihood),
         )
         return found, filtering, watched

@@ -2,7 +2,7 @@
 
 People who begin alike share their forward messages, and people who end alike share their backward
 ones. So the early waves of all histories make one tree, and the late waves, read from the end,
-make another. A history is a leaf of each.
+make another. A history is a leaf of each, and between them the answers of its middle wave.
 """
 
 from typing import NamedTuple
@@ -12,8 +12,6 @@ import numpy as np
 from ltabayes.data.histories import distinct_rows
 
 ABSENT = -1
-NO_MOVE = 0
-"""In place of a matrix. Row 0 of the table of probabilities never begins one."""
 RESCALE_EVERY = 8
 
 
@@ -29,10 +27,9 @@ class Tree(NamedTuple):
     symbol : int array (node,)
         Its row of emissions.
     row : int array (node,)
-        Its row of the table, or the first row of its matrix, or `NO_MOVE`.
+        Its row of the table, or the first row of its matrix.
     rescaled : int array (node,)
         Where its message's divisor is kept; 0 for a node that has none.
-    leaf : int array (history, component)
     """
 
     n_roots: int
@@ -40,7 +37,14 @@ class Tree(NamedTuple):
     symbol: np.ndarray
     row: np.ndarray
     rescaled: np.ndarray
-    leaf: np.ndarray
+
+
+class Middles(NamedTuple):
+    """Where each (history, component) meets: a leaf of each tree, and a row of emissions."""
+
+    early: np.ndarray
+    symbol: np.ndarray
+    late: np.ndarray
 
 
 def first_differences(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -56,8 +60,8 @@ def first_differences(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
 
 def grow(
     codes: np.ndarray, frequency: np.ndarray, symbols: np.ndarray, rows: np.ndarray, rescale: bool
-) -> tuple[Tree, np.ndarray]:
-    """The tree of `codes` (history, depth), and the people who pass each of its divisors.
+) -> tuple[Tree, np.ndarray, np.ndarray]:
+    """The tree of `codes` (history, depth), their leaves, and the people who pass each divisor.
 
     A code is row · symbols + symbol, or `ABSENT`. `symbols` (symbol, component) and `rows`
     (row, component) say what those are in each component.
@@ -81,6 +85,5 @@ def grow(
         symbol=symbols[symbol].astype(np.uint32).ravel(),
         row=rows[row].astype(np.uint32).ravel(),
         rescaled=(rescaled.cumsum() * rescaled).astype(np.uint32).repeat(len(own)),
-        leaf=in_each(node[-1, kind]),
     )
-    return tree, people[rescaled]
+    return tree, in_each(node[-1, kind]), people[rescaled]

@@ -14,7 +14,7 @@ from ltabayes.exact import blocks as _  # noqa: F401  (fills the tables of `stag
 from ltabayes.exact.layout import Layout, lay_out
 from ltabayes.exact.logarithms import Powers, powers_of
 from ltabayes.exact.stages import Components, components_of
-from ltabayes.exact.tree import ABSENT, NO_MOVE, Tree, first_differences, grow
+from ltabayes.exact.tree import ABSENT, Middles, Tree, first_differences, grow
 from ltabayes.spec.blocks.base import Block
 from ltabayes.spec.model import LTA
 
@@ -104,13 +104,14 @@ class Trellis:
     weights: np.ndarray
     transposed: np.ndarray
     early: Tree
+    middles: Middles
     late: Tree
     rows: np.ndarray
 
     @property
     def size(self) -> int:
         """The nodes of both trees, and the places where they meet."""
-        return len(self.early.parent) + len(self.late.parent) + self.late.leaf.size
+        return len(self.early.parent) + len(self.late.parent) + self.middles.symbol.size
 
 
 def build_trellis(
@@ -143,8 +144,8 @@ def build_trellis(
     symbol[alive] = kind
     symbols = np.arange(len(example))[:, None] * (variant.max() + 1) + variant
 
-    # Step 0 is no move. Each other one is a row or a matrix, in each component.
-    chain, steps, size = [], np.full((1, len(variant)), NO_MOVE), 0
+    # A step is a row or a matrix, in each component.
+    chain, steps, size = [], np.empty((0, len(variant)), dtype=np.intp), 0
     for block, where in zip(blocks.chain, (wave == 0, wave > 0), strict=False):
         if not where.any():
             continue
@@ -167,18 +168,19 @@ def build_trellis(
         steps = np.vstack([steps, own])
 
     early, late = _codes(symbol, step, alive, len(symbols))
-    # The late tree's step 1 is its root, and the matrices that it uses are transposed.
-    used = np.unique(late[:, 1:][late[:, 1:] >= len(symbols)] // len(symbols))
+    middle = symbol[np.arange(len(last)), np.minimum(last, early.shape[1] - 1)]
+    # The late tree's step 0 is its root, and the matrices that it uses are transposed.
+    used = np.unique(late[late >= len(symbols)] // len(symbols))
     matrices, matrix = np.unique(steps[used], return_inverse=True)
-    turned = np.vstack([steps[:1], np.tile(size + np.arange(len(variant)), (len(steps) - 1, 1))])
+    turned = np.tile(size + np.arange(len(variant)), (len(steps), 1))
     turned[used] = size + len(variant) + matrix.reshape(-1, len(variant)) * states
     transposed = matrices[:, None, None] * states + np.arange(states**2).reshape(states, -1).T
 
     weights = [own.weight[choice] for own, choice in zip(mixed.mixtures, mixed.choice, strict=True)]
     # A divisor would hide the loss of a state that nobody can enter, and mixtures have such states.
     rescale = not weights and bool(part.allowed.all() and part.exists.all())
-    early_tree, early_people = grow(early, frequency, symbols, steps, rescale)
-    late_tree, late_people = grow(late, frequency, symbols, turned, rescale)
+    early_tree, starts, early_people = grow(early, frequency, symbols, steps, rescale)
+    late_tree, ends, late_people = grow(late, frequency, symbols, turned, rescale)
     return Trellis(
         frequency=frequency.astype(float),
         answered=np.bincount(symbol[alive], frequency[history]),
@@ -188,6 +190,7 @@ def build_trellis(
         weights=np.transpose(weights or [[mixed.layout.one]]).repeat(states, 0).astype(np.uint32),
         transposed=transposed.reshape(-1, 1).astype(np.uint32),
         early=early_tree,
+        middles=Middles(starts, symbols[middle].astype(np.uint32), ends),
         late=late_tree,
         rows=steps[step if apart else step[:0]],
     )
@@ -196,19 +199,17 @@ def build_trellis(
 def _codes(
     symbol: np.ndarray, step: np.ndarray, alive: np.ndarray, n_symbols: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The codes of both trees, parted at the wave that leaves the fewest moves to make."""
-    onward = np.pad(step[:, 1:], [(0, 0), (0, 1)])
-    early = np.hstack(
-        [step[:, :1] * n_symbols, np.where(alive, onward * n_symbols + symbol, ABSENT)]
-    )
-    backwards = np.where(alive, step * n_symbols + symbol, ABSENT)[:, ::-1]
-    late = np.hstack([np.full((len(step), 1), n_symbols), backwards])
+    """The codes of both trees, parted at the wave that leaves the fewest moves to make.
 
-    early_nodes, late_nodes = (first_differences(c)[1][1:].sum(axis=1) for c in (early, late))
+    A history that ends before that wave has its last in the middle, and a root for its late leaf.
+    """
+    moves, made = step[:, 1:] * n_symbols, alive[:, 1:]
+    backwards = np.where(made, moves + symbol[:, 1:], ABSENT)[:, ::-1]
+    early = np.hstack([step[:, :1] * n_symbols, np.where(made, moves + symbol[:, :-1], ABSENT)])
+    late = np.hstack([np.zeros_like(step[:, :1]), backwards])
+
+    early_nodes, late_nodes = (first_differences(c)[1].sum(axis=1) for c in (early, late))
     # A matrix costs the late tree about as much again to transpose.
-    late_nodes = late_nodes + (np.diff(np.sort(backwards // n_symbols, axis=0), axis=0) > 0).sum(0)
-    before, after = early_nodes.cumsum() - early_nodes, late_nodes.cumsum()[::-1]
-    middle = int((before + after - 0.7 * late_nodes[::-1]).argmin())
-    late = late[:, : late.shape[1] - middle]
-    late[:, -1] = np.where(alive[:, middle], symbol[:, middle], ABSENT)
-    return early[:, : middle + 1], late
+    late_nodes[1:] += (np.diff(np.sort(backwards // n_symbols, axis=0), axis=0) > 0).sum(axis=0)
+    middle = int((early_nodes.cumsum() + late_nodes.cumsum()[::-1]).argmin())
+    return early[:, : middle + 1], late[:, : late.shape[1] - middle]
