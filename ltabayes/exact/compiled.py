@@ -11,7 +11,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -28,6 +28,7 @@ from ltabayes.exact.lanes import LANES, NUMBERS
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _njit: Any = numba.njit  # whose stubs lack the options that kernels need
 _STEP = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+_ADDRESSES = types.UniTuple(types.intp, 2)
 _WORDS = 64  # room in a frame for the largest argument, a tuple of a few arrays
 _ENTRY = np.dtype([("lanes", float, LANES)])
 
@@ -40,10 +41,16 @@ class Program:
     """Steps to run in order. Each is the address of some code, and that of its arguments."""
 
     def __init__(self, *parts: "Program", steps: Iterable[Any] = (), keep: Any = None) -> None:
-        rows = [*steps, *(step for part in parts for step in part.steps.tolist())]
-        self.steps: np.ndarray = np.array(rows, dtype=np.intp).reshape(-1, 2)
+        self._steps, self.errors = list(steps), list[list[Exception]]()
         self._keep = keep, parts  # whatever the addresses point into
-        self.errors: list[list[Exception]] = [log for part in parts for log in part.errors]
+        for part in parts:
+            self._steps += part._steps
+            self.errors += part.errors
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """The addresses, (step, 2)."""
+        return np.array(self._steps, dtype=np.intp).reshape(-1, 2)
 
     def __call__(self) -> None:
         with _holding_back_ctrl_c():
@@ -95,11 +102,10 @@ class Kernel:
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any) -> Program:
-        special = tuple(int(a) if type(a) is Constant else _kind(a) for a in arguments)
-        given = tuple(map(_for_numba, arguments))
+        given, special = zip(*map(_for_numba, arguments), strict=True)
         frame = np.empty(_WORDS * len(given), dtype=np.intp)
-        address = _binder(self.function, special)(frame, given)
-        program = Program(steps=[(address, frame.ctypes.data)], keep=(frame, arguments, given))
+        step = _binder(self.function, special)(frame, given)
+        program = Program(steps=[step], keep=(frame, arguments, given))
         program.errors += [log for a in arguments if isinstance(a, Program) for log in a.errors]
         return program
 
@@ -137,23 +143,21 @@ run = inlined(_run)
 """Within a kernel, run a `Program` that it was given."""
 
 
-def _kind(argument: Any) -> Any:
-    return NUMBERS.get(type(argument))
-
-
-def _for_numba(argument: Any) -> Any:
-    if isinstance(argument, Program):
-        return argument.steps
-    if isinstance(argument, np.random.Generator):
-        return argument.bit_generator.ctypes.bit_generator.value
-    if type(argument) in NUMBERS:
-        return np.asarray(argument).view(_ENTRY)[..., 0]
-    return int(argument) if type(argument) is Constant else argument
+def _for_numba(argument: Any) -> tuple[Any, Any]:
+    """What numba is handed, and any kind of number or value that the kernel is compiled for."""
+    kind = type(argument)
+    if kind in NUMBERS:
+        return argument.view(_ENTRY, np.ndarray)[..., 0], NUMBERS[kind]
+    if kind is Constant:
+        return int(argument), int(argument)
+    if kind is np.random.Generator:
+        return argument.bit_generator.ctypes.bit_generator.value, None
+    return argument.steps if kind is Program else argument, None
 
 
 @cache
 def _binder(function: Any, special: tuple[Any, ...]) -> Any:
-    """A function that copies arguments into a frame, and returns code that calls on that frame."""
+    """A function that copies arguments into a frame, and returns a step that calls on it."""
     compiled = _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
     def retyped(kind: Any, own: Any) -> Any:
@@ -179,9 +183,10 @@ def _binder(function: Any, special: tuple[Any, ...]) -> Any:
         ]
         context.call_internal_no_propagate(inner, target.fndesc, target.signature, values)
         inner.ret_void()
-        return builder.ptrtoint(step, cgutils.intp_t)
+        addresses = [builder.ptrtoint(pointer, cgutils.intp_t) for pointer in (step, frame)]
+        return context.make_tuple(builder, signature.return_type, addresses)
 
-    store = intrinsic(lambda _, frame, given: (types.intp(frame, given), generate))
+    store = intrinsic(lambda _, frame, given: (_ADDRESSES(frame, given), generate))
     bind = FunctionType(_bind.__code__, {"_store": store, "__name__": __name__})
     # numba notices a change to this file only, so the cache's name sums up the other sources too.
     key = zlib.crc32(repr(special).encode(), _digest(Path(function.__code__.co_filename).parent))
@@ -189,7 +194,7 @@ def _binder(function: Any, special: tuple[Any, ...]) -> Any:
     return _compiled(bind)
 
 
-def _bind(frame: np.ndarray, given: tuple[Any, ...]) -> int:
+def _bind(frame: np.ndarray, given: tuple[Any, ...]) -> tuple[int, int]:
     return _store(frame, given)  # type: ignore[name-defined]  # noqa: F821
 
 

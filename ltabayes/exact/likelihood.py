@@ -125,6 +125,12 @@ class Likelihood(Frame):
         """Work out the log-likelihood and its slopes."""
         return self.program(True, expectation)
 
+    @cached_property
+    def evaluate(self) -> Batch:
+        """The log-likelihood (point, 1), its slopes and the information, at rows of `theta`."""
+        point, own = self.point, slice(self.layout.size)
+        return self.batch(self.gradient, point.value[:1], point.slope[own], point.information[own])
+
     def over_pieces(self, each: Callable[[Piece], Program], value: bool, slopes: bool) -> Program:
         """Clear the totals, and add up what a program for each piece leaves."""
         threads: list[list[Program]] = [[] for _ in self._scratch]

@@ -19,6 +19,7 @@ PATIENCE = 3
 VALUE, LENGTH, IDLE, STEPS = range(4)
 """What a lane knows of its climb. Before its start is evaluated, it has made -1 steps."""
 FREE = -1
+"""In place of the start that a lane is climbing from."""
 
 
 def climb(
@@ -32,23 +33,19 @@ def climb(
     here, step, known = zeros(*there.shape[:2]), zeros(size), zeros(4)
     memory, inverse, weights = zeros(MEMORY, 2, size), *zeros(2, MEMORY)
     starts, ends, values = objective.to_z(theta), np.empty(theta.shape), np.empty(len(theta))
-    climbing, counts = np.full(LANES, FREE), np.zeros(2, np.intp)
+    climbing, (begun, rounds_made) = np.full(LANES, FREE), np.zeros((2, 1), np.intp)
     lanes = map(np.asarray, (known, here, memory, inverse))
-    hand_over = _hand_over(steps, starts, ends, values, climbing, counts[:1], *lanes)
-    state, value = (
-        (em_steps, known, here, there, step, memory, inverse),
-        objective.likelihood.point.value,
-    )
+    hand_over = _hand_over(steps, starts, ends, values, climbing, begun, *lanes)
+    state = em_steps, known, here, there, step, memory, inverse, rounds_made
     one_round = Program(
-        _propose(*state, counts[1:], weights),
+        _propose(*state, weights),
         objective.evaluate,
-        _decide(*state, counts[1:], value, tolerance),
+        _decide(*state, objective.likelihood.point.value, tolerance),
         hand_over,
     )
     most = 1 + MOST_WORK // (objective.likelihood.work + MEMORY * size)
-    rounds = _while_climbing(one_round, climbing, most)
-    hand_over()
-    while (climbing != FREE).any():
+    rounds = Program(hand_over, _while_climbing(one_round, climbing, most))
+    while begun[0] < len(theta) or (climbing != FREE).any():
         rounds()
     return ends, np.fmax(values, -np.inf)
 
@@ -59,10 +56,9 @@ def _while_climbing(program: np.ndarray, climbing: np.ndarray, most: int) -> Non
         busy = False
         for lane in range(LANES):
             busy |= climbing[lane] != FREE
-        if busy:
-            run(program)
-        else:
-            break
+        if not busy:
+            return
+        run(program)
 
 
 @kernel

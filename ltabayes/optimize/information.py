@@ -60,11 +60,9 @@ def curvature(likelihood: Likelihood, values: Values, sandwich: bool = False) ->
     The covariance is H⁻¹, or the `sandwich` H⁻¹ B H⁻¹, where B is the covariance of the total score
     under the panel's design.
     """
-    model = likelihood.model
-    layout, point, theta = likelihood.layout, likelihood.point, likelihood.layout.pack(values)
-    own, positive = slice(layout.size), np.arange(layout.size) < layout.n_positive
-    slopes = likelihood.batch(likelihood.gradient, point.slope[own], point.information[own])
-    slope, information = (found[0] for found in slopes(theta[None]))
+    model, layout = likelihood.model, likelihood.layout
+    theta, positive = layout.pack(values), np.arange(layout.size) < layout.n_positive
+    _, slope, information = (found[0] for found in likelihood.evaluate(theta[None]))
     known, units = abs(slope) + information, layout.pack_units()
     units[: layout.edges[-1]] = 1
     held = positive & (theta < NEAR_ZERO * units) & (known < FEW_PEOPLE)
@@ -88,9 +86,10 @@ def curvature(likelihood: Likelihood, values: Values, sandwich: bool = False) ->
         return Curvature(basis, np.empty(0), held, bool(len(gaps)))
 
     def gradient(points: np.ndarray) -> np.ndarray:
-        return slopes(points)[0] / np.where(positive & ~held, points, 1) @ basis.T
+        return likelihood.evaluate(points)[1] / np.where(positive & ~held, points, 1) @ basis.T
 
-    observed = (gradient(theta - STEP * basis) - gradient(theta + STEP * basis)) / (2 * STEP)
+    below, above = np.split(gradient(theta + STEP * np.vstack([-basis, basis])), 2)
+    observed = (below - above) / (2 * STEP)
     shares, axes = np.linalg.eigh((observed + observed.T) / 2)
     axes = axes.T @ basis
     reach = abs(axes[:, ~positive] / units[~positive]).max(axis=1, initial=0)

@@ -298,11 +298,10 @@ def _search(model: LTA, rng: np.random.Generator, starts: int | None) -> tuple[B
     values = number_states(model, find_symmetry(model), objective.layout.unpack(theta))
     others = (float(other.log_likelihood @ model.histories.weight) for other in maxima[1:])
     likelihood = objective.likelihood
-    (total,) = likelihood.batch(likelihood.gradient, likelihood.point.value)(theta)
     best = Best(
         likelihood.model,
         {name: np.asarray(array[0]) for name, array in values.items()},
-        [float(total[0, 0]), *others],
+        [likelihood.evaluate(theta)[0].item(), *others],
         [maximum.reached for maximum in maxima],
     )
     return best, likelihood

@@ -181,7 +181,7 @@ class Variable:
         own = ~self.fixed
         return own * (array * own).sum(-2, keepdims=True) / own.sum(-2, keepdims=True).clip(1)
 
-    @property
+    @cached_property
     def n_parameters(self) -> int:
         """The free entries, less one for each sum that is known."""
         free = self.free

@@ -12,7 +12,6 @@ from scipy.linalg import expm, expm_frechet
 
 import ltabayes as lta
 from ltabayes.exact.likelihood import Likelihood
-from ltabayes.exact.passes import expectation
 from ltabayes.optimize.em import Objective
 from ltabayes.spec.simulation import draw_prior
 
@@ -48,7 +47,7 @@ def test_the_matrix_and_its_gradient_match_other_algorithms(case, gap):
     np.testing.assert_allclose(found, np.log(matrix[*pairs.T]), atol=1e-7, rtol=1e-9)
 
     likelihood = Likelihood(model)
-    slopes = likelihood.batch(likelihood.program(True, expectation), likelihood.point.slope)
+    slopes = likelihood.batch(likelihood.gradient, likelihood.point.slope)
     (slope,) = slopes(likelihood.layout.pack(values)[None])[0]
     for a, b in np.argwhere(rates):
         step = np.zeros((3, 3))
