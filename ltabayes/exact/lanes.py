@@ -141,7 +141,7 @@ add_bits = _operation(
     lambda b, x, y: b.bitcast(b.add(*(b.bitcast(n, _BITS) for n in (x, y))), _FLOATS)
 )
 
-_FUSED: dict[str, Any] = {"forceinline": True, "fastmath": {"contract"}}
+_FUSED: Any = {"forceinline": True, "fastmath": {"contract"}}
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12))
 _LOG_SERIES = tuple(2 / n for n in range(1, 24, 2))
 _LOG_2 = 0.693147180369123816490, 1.90821492927058770002e-10  # in two parts, the first exact

@@ -31,7 +31,7 @@ def climb(
     """
     there, size = objective.found, theta.shape[1]
     here, step, known = zeros(*there.shape[:2]), zeros(size), zeros(4)
-    memory, inverse, weights = zeros(MEMORY, 2, size), *zeros(2, MEMORY)
+    memory, (inverse, weights) = zeros(MEMORY, 2, size), zeros(2, MEMORY)
     starts, ends, values = objective.to_z(theta), np.empty(theta.shape), np.empty(len(theta))
     climbing, (begun, rounds_made) = np.full(LANES, FREE), np.zeros((2, 1), np.intp)
     lanes = map(np.asarray, (known, here, memory, inverse))
