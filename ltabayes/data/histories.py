@@ -1,8 +1,12 @@
 """People who answered alike have the same likelihood, so it is computed once for them all."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+
+MANY_ROWS = 1_000
+"""Fewer are sorted sooner than they could be recoded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +52,22 @@ def distinct_rows(*arrays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ]
     if not parts:
         return np.arange(min(n_rows, 1)), np.zeros(n_rows, dtype=np.intp)
-    packed = np.hstack(parts)
-    keys = packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
-    _, rows, kind = np.unique(keys, return_index=True, return_inverse=True)
+    _, rows, kind = np.unique(_keys(np.hstack(parts)), return_index=True, return_inverse=True)
     return rows, kind
+
+
+def _keys(packed: np.ndarray) -> np.ndarray:
+    """One value for each row of bytes, which sorts as they do. Small integers sort fastest."""
+    if len(packed) > MANY_ROWS:
+        columns = np.ascontiguousarray(packed.T)
+        least = columns.min(axis=1)
+        spans = columns.max(axis=1).astype(int) - least + 1
+        if (size := math.prod(spans.tolist())) < 2**63:
+            keys = np.zeros(len(packed), np.min_scalar_type(size))
+            for at in np.flatnonzero(spans > 1):
+                keys = keys * int(spans[at]) + (columns[at] - least[at])
+            return keys
+    return packed.view(np.dtype((np.void, packed.shape[1]))).ravel()
 
 
 def distinct_histories(

@@ -40,6 +40,11 @@ class Decoder:
         for start in range(0, len(theta), batch.capacity):
             yield batch(theta[start : start + batch.capacity])[0].reshape(-1, *self._shape)
 
+    def margins(self, draws: Values) -> Iterator[np.ndarray]:
+        """`states`, summed over the components."""
+        for joint in self.states(draws):
+            yield joint.sum(axis=3) if joint.shape[3] > 1 else joint[:, :, :, 0]
+
     def average(self, draws: Values) -> np.ndarray:
         """`states`, averaged over the draws."""
         return sum((some.sum(axis=0) for some in self.states(draws)), np.zeros(())) / len(

@@ -47,26 +47,37 @@ class Middles(NamedTuple):
     late: np.ndarray
 
 
-def first_differences(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sort `codes` (history, depth), so that each needs new nodes from its first difference on.
+class Branches(NamedTuple):
+    """Some histories' codes, each of which is row · symbols + symbol, or `ABSENT`.
 
-    Returns the distinct codes and where they are new, both (depth, kind), and each history's kind.
+    Attributes
+    ----------
+    codes, new : arrays (depth, kind)
+        A kind needs new nodes from its first difference from the kind before it.
+    kind : int array (history,)
     """
-    distinct, kind = distinct_rows(codes)
-    codes = codes[distinct].T
+
+    codes: np.ndarray
+    new: np.ndarray
+    kind: np.ndarray
+
+
+def branch(codes: np.ndarray, sort: bool = True) -> Branches:
+    """From codes (history, depth). Sorted, they share the most nodes."""
+    distinct, kind = distinct_rows(codes) if sort else (slice(None), np.arange(len(codes)))
+    codes = codes[distinct].T.copy()
     differs = np.diff(codes, axis=1, prepend=ABSENT - 1) != 0
-    return codes, np.logical_or.accumulate(differs, axis=0) & (codes != ABSENT), kind
+    return Branches(codes, np.logical_or.accumulate(differs, axis=0) & (codes != ABSENT), kind)
 
 
 def grow(
-    codes: np.ndarray, frequency: np.ndarray, symbols: np.ndarray, rows: np.ndarray, rescale: bool
+    branches: Branches, frequency: np.ndarray, symbols: np.ndarray, rows: np.ndarray, rescale: bool
 ) -> tuple[Tree, np.ndarray, np.ndarray]:
-    """The tree of `codes` (history, depth), their leaves, and the people who pass each divisor.
+    """A tree, the histories' leaves, and the people who pass each divisor.
 
-    A code is row · symbols + symbol, or `ABSENT`. `symbols` (symbol, component) and `rows`
-    (row, component) say what those are in each component.
+    `symbols` (symbol, component) and `rows` (row, component) say what a code is in each component.
     """
-    codes, new, kind = first_differences(codes)
+    codes, new, kind = branches
     node = np.cumsum(new).reshape(new.shape) - 1
     node = np.maximum.accumulate(np.where(codes == ABSENT, 0, node), axis=0)
     row, symbol = np.divmod(codes[new], len(symbols))

@@ -14,7 +14,7 @@ from ltabayes.exact import blocks as _  # noqa: F401  (fills the tables of `stag
 from ltabayes.exact.layout import Layout, lay_out
 from ltabayes.exact.logarithms import Powers, powers_of
 from ltabayes.exact.stages import Components, components_of
-from ltabayes.exact.tree import ABSENT, Middles, Tree, first_differences, grow
+from ltabayes.exact.tree import ABSENT, Middles, Tree, branch, grow
 from ltabayes.spec.blocks.base import Block
 from ltabayes.spec.model import LTA
 
@@ -168,7 +168,10 @@ def build_trellis(
         steps = np.vstack([steps, own])
 
     early, late = _codes(symbol, step, alive, len(symbols))
-    middle = symbol[np.arange(len(last)), np.minimum(last, early.shape[1] - 1)]
+    parted = early.shape[1] - 1 if apart else _best_middle(early, late, len(symbols))
+    early, late = early[:, : parted + 1], late[:, : late.shape[1] - parted]
+    # A history that ends sooner has its last wave in the middle, and a root for its late leaf.
+    middle = symbol[np.arange(len(last)), np.minimum(last, parted)]
     # The late tree's step 0 is its root, and the matrices that it uses are transposed.
     used = np.unique(late[late >= len(symbols)] // len(symbols))
     matrices, matrix = np.unique(steps[used], return_inverse=True)
@@ -179,8 +182,10 @@ def build_trellis(
     weights = [own.weight[choice] for own, choice in zip(mixed.mixtures, mixed.choice, strict=True)]
     # A divisor would hide the loss of a state that nobody can enter, and mixtures have such states.
     rescale = not weights and bool(part.allowed.all() and part.exists.all())
-    early_tree, starts, early_people = grow(early, frequency, symbols, steps, rescale)
-    late_tree, ends, late_people = grow(late, frequency, symbols, turned, rescale)
+    early_tree, starts, early_people = grow(
+        branch(early, not apart), frequency, symbols, steps, rescale
+    )
+    late_tree, ends, late_people = grow(branch(late), frequency, symbols, turned, rescale)
     return Trellis(
         frequency=frequency.astype(float),
         answered=np.bincount(symbol[alive], frequency[history]),
@@ -199,17 +204,20 @@ def build_trellis(
 def _codes(
     symbol: np.ndarray, step: np.ndarray, alive: np.ndarray, n_symbols: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The codes of both trees, parted at the wave that leaves the fewest moves to make.
-
-    A history that ends before that wave has its last in the middle, and a root for its late leaf.
-    """
+    """The codes of both trees, were each to cover all the moves."""
     moves, made = step[:, 1:] * n_symbols, alive[:, 1:]
-    backwards = np.where(made, moves + symbol[:, 1:], ABSENT)[:, ::-1]
-    early = np.hstack([step[:, :1] * n_symbols, np.where(made, moves + symbol[:, :-1], ABSENT)])
-    late = np.hstack([np.zeros_like(step[:, :1]), backwards])
+    forwards, backwards = (
+        np.where(made, moves + s, ABSENT) for s in (symbol[:, :-1], symbol[:, 1:])
+    )
+    first = step[:, :1] * n_symbols
+    return np.hstack([first, forwards]), np.hstack([0 * first, backwards[:, ::-1]])
 
-    early_nodes, late_nodes = (first_differences(c)[1].sum(axis=1) for c in (early, late))
+
+def _best_middle(early: np.ndarray, late: np.ndarray, n_symbols: int) -> int:
+    """The wave at which to part the trees, which leaves the fewest moves to make."""
+    if early.shape[1] == 1:
+        return 0
+    early_nodes, late_nodes = (branch(codes).new.sum(axis=1) for codes in (early, late))
     # A matrix costs the late tree about as much again to transpose.
-    late_nodes[1:] += (np.diff(np.sort(backwards // n_symbols, axis=0), axis=0) > 0).sum(axis=0)
-    middle = int((early_nodes.cumsum() + late_nodes.cumsum()[::-1]).argmin())
-    return early[:, : middle + 1], late[:, : late.shape[1] - middle]
+    late_nodes += (np.diff(np.sort(late // n_symbols, axis=0), axis=0) > 0).sum(axis=0)
+    return int((early_nodes.cumsum() + late_nodes.cumsum()[::-1]).argmin())

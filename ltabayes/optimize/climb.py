@@ -83,7 +83,7 @@ def _hand_over(
             for i in range(ends.shape[1]):
                 ends[point, i] = here[THETA, i, lane]
         if climbing[lane] == FREE and begun[0] < len(starts):
-            climbing[lane], known[STEPS, lane] = begun[0], -1
+            climbing[lane], known[STEPS, lane], known[IDLE, lane] = begun[0], -1, 0
             begun[0] += 1
             for i in range(ends.shape[1]):
                 here[Z, i, lane] = starts[climbing[lane], i]

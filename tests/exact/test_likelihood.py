@@ -20,6 +20,19 @@ def test_the_likelihood_is_the_sum_over_all_paths(variant):
     values = draw_prior(model, np.random.default_rng(1))
     expected = log_likelihood_by_enumeration(model, values)
     np.testing.assert_allclose(lta.log_likelihood(model, **values), expected, atol=1e-10)
+    assert likelihood.total_log_likelihood(model, values) == pytest.approx(expected.sum())
+
+
+@pytest.mark.parametrize("outlier", [0, 1e4])
+def test_the_total_is_the_sum_over_many_people_who_leave_at_any_wave(outlier):
+    rng, panel = np.random.default_rng(0), blank_panel(2_500, 20, levels=(), measures=1)
+    panel.measures[np.arange(20) > rng.integers(20, size=(2_500, 1))] = np.nan
+    panel.measures[:, 0] = rng.normal(size=(2_500, 1))
+    panel = panel.take(np.arange(2_500), 1 + (np.arange(2_500) % 9 == 0))
+    model = lta.LTA(panel, 2, absorbing=2 if outlier else ())
+    values = draw_prior(model, rng) | {"mu": np.array([[0.0], [1 + outlier]])}
+    total = likelihood.total_log_likelihood(model, values)
+    assert total == pytest.approx(lta.log_likelihood(model, **values).sum(), rel=1e-12)
 
 
 @pytest.mark.parametrize("states", [4, 5, 6])
@@ -107,7 +120,7 @@ def test_a_panel_whose_people_share_no_answers_is_cut_into_pieces(monkeypatch):
 
 def test_working_arrays_are_freed_without_waiting_for_the_collector():
     own = likelihood.Likelihood(blank_model("base", people=9))
-    own.program()
+    own.evaluate(np.full((1, own.layout.size), 0.5))
     piece = weakref.ref(own.pieces[0])
     del own
     assert piece() is None

@@ -44,6 +44,7 @@ def cross_validate(model: LTA, values: Values, task: str = "") -> ELPDDataLOO:
     parts = likelihood.by_piece(likelihood.layout.pack(values))
     for where, log_likelihood in watched(parts, len(likelihood.parts), task):
         terms[:, where] = leave_one_out(log_likelihood, efficiency)
+        del log_likelihood  # before the next piece's is made
     elpd, density, shape = terms[:, model.histories.of_row[model.panel.person_rows]]
     coords, good_k = {"person": np.arange(len(elpd))}, min(1 - 1 / np.log10(draws), 0.7)
     return ELPDDataLOO(

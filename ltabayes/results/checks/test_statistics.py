@@ -10,7 +10,7 @@ from scipy.special import xlogy
 
 from ltabayes.data.panel import KINDS, MISSING, Panel
 from ltabayes.results.checks.schedule import Schedule, schedule_of
-from ltabayes.results.tables.decoded import state_probabilities
+from ltabayes.results.tables.decoded import row_by_row
 from ltabayes.spec.model import LTA
 from ltabayes.spec.variables import Values, evenly, take_draws
 
@@ -123,7 +123,7 @@ def statistics(model: LTA, panels: Sequence[Panel], coding: Coding) -> Iterator[
         arrays: dict = {name: np.vstack([p.arrays[name] for p in panels]) for name in KINDS}
         stacked = model.take(np.tile(np.arange(len(model.panel.ids)), len(panels)))
         stacked = stacked.with_answers(replace(stacked.panel, **arrays))
-        found = state_probabilities(stacked, take_draws(typical, None))
+        found = row_by_row(stacked, take_draws(typical, None))
         weights = found.reshape(len(panels), -1, *found.shape[1:])
         profiles = [*_profiles(model, typical)]
     for panel, own in zip(panels, weights, strict=True):
@@ -305,8 +305,9 @@ def _apparent_states(model: LTA, panel: Panel, profiles: list[Profile]) -> np.nd
     fit, numbers = np.zeros((*panel.answers.shape[:2], model.states)), panel.numbers
     for at, (profile, slot, _) in enumerate(profiles):
         if (number := at - len(panel.items)) < 0:
-            logs = np.pad(np.log(np.maximum(profile, 1e-300)), [(0, 0), (0, 1), (0, 0)])
-            fit += logs[slot, panel.answers[:, :, at]]
+            logs = np.pad(np.log(np.maximum(profile, 1e-300)), [(0, 0), (1, 0), (0, 0)])
+            place = slot * logs.shape[1] + (panel.answers[:, :, at] - MISSING)
+            fit += logs.reshape(-1, model.states).take(place, axis=0)
         else:
             mean, sd = np.moveaxis(profile[slot], 2, 0)
             sd = np.maximum(sd, 1e-100)  # a state that gives no number has no spread

@@ -45,7 +45,12 @@ def distinct(model: LTA) -> LTA:
 def state_probabilities(model: LTA, draws: Values) -> np.ndarray:
     """P(state | answers) for every row, averaged over some draws: (entry, wave, state)."""
     own = distinct(model)
-    found = np.empty((*own.panel.answers.shape[:2], model.states))
-    for piece, decoder in pieces(own):
+    return row_by_row(own, draws)[own.panel.entries(model.histories.of_row)]
+
+
+def row_by_row(model: LTA, draws: Values) -> np.ndarray:
+    """The same without looking for rows that are alike, which for one draw is quicker."""
+    found = np.empty((*model.panel.answers.shape[:2], model.states))
+    for piece, decoder in pieces(model):
         found[piece.entries] = piece(decoder.average(draws).sum(axis=2))
-    return found[own.panel.entries(model.histories.of_row)]
+    return found

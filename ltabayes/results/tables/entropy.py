@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 
 from ltabayes.optimize.delta import Steps
 from ltabayes.optimize.maximum import MaximumLikelihood
@@ -73,7 +72,7 @@ def entropy_draws(
     draws, people = n_draws(values), weights.sum(axis=1)
     total = np.zeros((draws, *people.shape))
     for piece, decoder in pieces(own, task):
-        doubt = (piece(entr(some.sum(axis=3)).sum(axis=3), True) for some in decoder.states(values))
+        doubt = (piece(_entropy(some), True) for some in decoder.margins(values))
         total += np.vstack([np.einsum("jhw,dhw->djw", weights[:, piece.entries], u) for u in doubt])
     most = people * np.log(model.exists.sum(axis=1))
     total, most = (np.append(a, a.sum(axis=-1, keepdims=True), -1) for a in (total, most))
@@ -83,6 +82,11 @@ def entropy_draws(
     relative = 1 - total / np.where(most > 0, most, np.nan)
     relative = relative if panel.waves else relative[..., -1:]
     return dict(zip(DEFINITIONS, relative.swapaxes(0, 1), strict=True))
+
+
+def _entropy(probabilities: np.ndarray) -> np.ndarray:
+    """Along the last axis. SciPy's `entr` takes three times as long."""
+    return -np.einsum("...k,...k", probabilities, np.log(probabilities + np.finfo(float).tiny))
 
 
 def average_probabilities(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
@@ -103,10 +107,7 @@ def average_probabilities(fit: Fit, *, prob: float = 0.95) -> pd.DataFrame:
         likeliest = np.eye(states)[piece(decoder.average(plausible(values)).sum(axis=2)).argmax(2)]
         members = (likeliest * present[piece.entries, :, None]).reshape(-1, slots, states)
         assigned += members.sum(axis=0)
-        some = (
-            piece(own.sum(axis=3), True).reshape(len(own), *members.shape)
-            for own in decoder.states(values)
-        )
+        some = (piece(own, True).reshape(-1, *members.shape) for own in decoder.margins(values))
         total += np.vstack([members.transpose(1, 2, 0) @ own.swapaxes(1, 2) for own in some])
     dims = ["wave"] * (slots > 1) + ["assigned", "state"]
     index = index_along(model, dims, {"assigned": model.coords["state"]})

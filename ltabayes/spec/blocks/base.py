@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -201,9 +202,12 @@ class Mixture(Block):
 
 def draw_categories(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A position along the last axis for each row of probabilities."""
-    cumulative = probabilities.cumsum(axis=-1)
-    threshold = rng.random((*cumulative.shape[:-1], 1)) * cumulative[..., -1:]
-    return (threshold >= cumulative).sum(axis=-1)
+    # NumPy is slow along a short last axis, so the positions go one by one.
+    *cumulative, total = accumulate(np.moveaxis(probabilities, -1, 0))
+    threshold, position = rng.random(total.shape) * total, np.zeros(total.shape, dtype=np.intp)
+    for passed in cumulative:
+        position += threshold >= passed
+    return position
 
 
 def moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

@@ -70,7 +70,7 @@ class Categorical(Emission):
         return {"delta": np.sqrt(values["delta"])} | super().features(values)
 
     def draw(self, rng: np.random.Generator, offset: np.ndarray, *own: np.ndarray) -> np.ndarray:
-        weights = own[0] * np.exp(offset)
+        weights = own[0] * np.exp(offset) if offset.ndim else own[0]
         return np.dstack([draw_categories(weights[..., part], rng) for part in self.columns])
 
 
