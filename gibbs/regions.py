@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ltabayes.exact.compiled import Program, inner, kernel
-from ltabayes.exact.lanes import LANES, Lanes, lane_of, with_lane, zeros
+from ltabayes.exact.lanes import LANES, Lanes, lane_of, spread, with_lane, zeros
 from ltabayes.exact.likelihood import Likelihood
+from ltabayes.exact.loops import convert
 from ltabayes.gibbs.variates import logistic, random
 from ltabayes.spec.symmetry import find_symmetry, relabel
 from ltabayes.spec.variables import STATE_DIMS, take_draws
@@ -87,9 +88,12 @@ class Regions:
         self.mode, self.roaming = np.zeros(LANES, dtype=np.intp), np.ones(1, dtype=np.intp)
         self.label, self._order = np.tile(own[:, None], LANES), order
         scratch = np.empty((modes, *twins.shape)), np.empty(modes), order[0].copy()
-        state = np.asarray(point.theta), self.mode, order, self.roaming, *scratch
-        self.log_chance = _weigh(False, self.likeness, *state, np.asarray(point.value[2]), rng)
+        self._layout, (centre, centred) = layout, _centring(likelihood)
+        state = np.asarray(centred), self.mode, order, self.roaming, *scratch
+        weigh = _weigh(False, self.likeness, *state, np.asarray(point.value[2]), rng)
+        self.log_chance = Program(centre, weigh)
         self.choose = Program(
+            centre,
             _weigh(True, self.likeness, *state, np.asarray(zeros()), rng),
             _label(swaps, order, order.copy(), self.label, own.copy()),
         )
@@ -103,6 +107,7 @@ class Regions:
     def use(self, mode: int, theta: np.ndarray, flatter: float) -> None:
         """Recognise a mode by draws (draw, theta) under its own labels."""
         _, profile, mean, weight, offset, turn = self.likeness
+        theta = self._layout.centred(theta)
         free, entries = profile < theta.shape[1], theta.take(profile, axis=1, mode="clip")
         mean[mode], weight[mode] = entries.mean(0), free / (2 * flatter * entries.var(0) + 1e-300)
         offset[mode] = -np.log(weight[mode][free]).sum() / (2 * flatter)
@@ -126,6 +131,31 @@ def _profiles(likelihood: Likelihood, by: str | None) -> np.ndarray:
             own = index if by else np.einsum(index, axes, sorted(set(axes)))[None]  # or a diagonal
             parts.append(own.reshape(len(own), model.states, -1))
     return np.concatenate(parts, axis=-1)
+
+
+def _centring(likelihood: Likelihood) -> tuple[Program, Lanes]:
+    """A program that keeps a copy of `theta` as `Layout.centred` gives it, and that copy.
+
+    The level that such effects share wanders over its prior, and would hide which state is which.
+    """
+    layout, theta = likelihood.layout, likelihood.point.theta
+    effects = [layout.index[name].mT for name, v in layout.variables.items() if v.zero_sum]
+    if not effects:
+        return Program(), theta
+    rows = np.vstack([own.reshape(-1, likelihood.model.states) for own in effects])
+    centred = zeros(len(theta))
+    return Program(convert(theta, centred), _centre(rows, layout.size, centred)), centred
+
+
+@kernel
+def _centre(rows: np.ndarray, size: int, theta: Lanes) -> None:
+    for row in rows:
+        total, count = spread(0.0), 0
+        for i in row:
+            total, count = total + theta[i], count + (i < size)
+        for i in row:
+            if i < size:
+                theta[i] -= total / count
 
 
 @inner

@@ -4,13 +4,14 @@ In a simplex, take each probability's ratio r to the one that is usually largest
 log(1 + r) = scale · softplus(z), where `scale` is about the posterior sd of the left side. So z is
 nearly straight along the likelihood's ridges, and logarithmic where either probability nears 0.
 Any other positive entry, such as a rate, takes the same form in its ratio to its variable's unit.
-The rest are z itself.
+The rest are z itself. The shares of ordered levels have ratios of their own (`odds.py`).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ltabayes.exact import odds
 from ltabayes.exact.compiled import Program, inlined, kernel
 from ltabayes.exact.lanes import (
     LANES,
@@ -25,6 +26,7 @@ from ltabayes.exact.lanes import (
     zeros,
 )
 from ltabayes.exact.layout import Layout, Point
+from ltabayes.exact.loops import Batch, convert
 
 
 class Slots(NamedTuple):
@@ -67,10 +69,18 @@ class Coordinates:
         self.z, self.gradient, stretch, bend = zeros(4, self.size)
         self.scale = zeros(self.size) if scale is None else scale
         notes = zeros(len(chosen)), stretch, bend
-        self.enter: Program = _enter(slots, point.theta, self.scale, self.z)
+        self._spans = spans = odds.spans_of(layout, chosen)
+        source = zeros(len(point.theta)) if len(spans) else point.theta
+        self.enter: Program = _enter(slots, source, self.scale, self.z)
         self.leave: Program = _leave(slots, self.z, self.scale, *notes, *map(np.asarray, point[:2]))
         self.pull_back: Program = _pull_back(slots, point.slope, *notes, self.gradient)
         self.add_jacobian: Program = _add_logs(stretch[: self.n_ratios], point.value[1:])
+        if len(spans):
+            self.enter = Program(_as_ratios(spans, point.theta, source), self.enter)
+            self.leave = Program(self.leave, odds.to_shares(spans, point.theta, point.log_theta))
+            self.pull_back = Program(
+                odds.pull_back(spans, point.theta, point.slope), self.pull_back
+            )
 
     def arrange(self, typical: np.ndarray) -> np.ndarray:
         """The positions (slot,) that suit the neighbourhood of a `typical` theta."""
@@ -80,16 +90,25 @@ class Coordinates:
         smaller = (
             shares < np.maximum.reduceat(shares, edges[:-1])[simplex] if len(shares) else shares
         )
-        position[: edges[-1]] = position[np.lexsort([smaller, simplex])]
+        is_ordered = np.isin(position[edges[:-1]], self._spans[:, 0])[simplex]
+        position[: edges[-1]] = position[np.lexsort([smaller * ~is_ordered, simplex])]
         return position
 
     def ratios(self, theta: np.ndarray, position: np.ndarray) -> np.ndarray:
         """log(1 + r) of each positive entry that has a coordinate, (..., ratio)."""
         edges, units, _ = self.slots
+        if len(self._spans):
+            given, found = zeros(2, theta.shape[-1])
+            batch = Batch(_as_ratios(self._spans, given, found), given, [found])
+            theta = batch(np.atleast_2d(theta))[0].reshape(theta.shape)
         own = theta[..., np.delete(position, edges[:-1])[: self.n_ratios]]
         largest = theta[..., position[edges[:-1]].repeat(np.diff(edges) - 1)]
         units = np.broadcast_to(units, (*own.shape[:-1], len(units)))
         return np.log1p(own / np.concatenate([largest, units], axis=-1))
+
+
+def _as_ratios(spans: np.ndarray, theta: Lanes, copy: Lanes) -> Program:
+    return Program(convert(theta, copy), odds.to_ratios(spans, theta, copy))
 
 
 @inlined

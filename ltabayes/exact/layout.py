@@ -72,6 +72,14 @@ class Layout:
                 values[name] = values[name] + level
         return self.pack(values)
 
+    def centred(self, theta: np.ndarray) -> np.ndarray:
+        """Points (point, theta) in which the effects that should sum to 0 do."""
+        theta = np.pad(theta, [(0, 0), (0, 2)])
+        for name, variable in self.variables.items():
+            if variable.zero_sum:
+                theta[:, self.index[name]] = variable.decode(theta[:, self.index[name]])
+        return theta[:, : self.size]
+
     def rearranged(self, index: dict[str, np.ndarray]) -> np.ndarray:
         """For each position, the one that another `index` has in its place."""
         positions = np.arange(self.size + 2)

@@ -23,9 +23,13 @@ type Values = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Simplexes:
-    """Probabilities that sum to 1 over each of these stretches of the last axis."""
+    """Probabilities that sum to 1 over each of these stretches of the last axis.
+
+    They are `cumulative` if they are those of ordered levels, which the model sums up in order.
+    """
 
     parts: Parts
+    cumulative: bool = False
 
 
 class Positive:

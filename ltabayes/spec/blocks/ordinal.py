@@ -47,7 +47,9 @@ class Increasing(Coded):
         coords = dict(leading) | {dim: item.tolist()}
         prior = Dirichlet(variable.prior.concentration[..., item])
         repeated = variable.repeated[..., item]
-        return Variable(variable.name, coords, Simplexes(self.levels), prior, repeated=repeated)
+        return Variable(
+            variable.name, coords, Simplexes(self.levels, True), prior, repeated=repeated
+        )
 
     def encode(self, array: np.ndarray) -> np.ndarray:
         low = np.insert(array, [part.start for part in self.parts], -np.inf, axis=-1)
