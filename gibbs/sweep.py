@@ -19,7 +19,7 @@ from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.loops import Batch, clear, convert, flat
 from ltabayes.exact.passes import Piece, expectation
 from ltabayes.exact.priors import log_prior, log_restriction, prior_terms, restriction_of
-from ltabayes.gibbs.conditionals import conditional_of
+from ltabayes.gibbs.conditionals import conditional_of, left_undrawn
 from ltabayes.gibbs.ffbs import backward_sampling
 from ltabayes.gibbs.marginal import NOTED, Move, restore
 from ltabayes.spec.blocks.order import level_weights
@@ -91,7 +91,7 @@ class Sweep:
         spoiled = {name for m in model.blocks.mixtures if not steps[m] for name in m.changes}
         steps = {b: step for b, step in steps.items() if step and not spoiled & set(b.variables)}
         draws = Program(*filter(None, steps.values()))
-        others = [name for b in model.blocks if b not in steps for name in b.variables]
+        others = [n for b in model.blocks for n in (left_undrawn(b) if b in steps else b.variables)]
         if not restrict.steps.size:
             return draws, others
         # An order cuts the conditionals off, so draws that break it are rejected.

@@ -11,6 +11,7 @@ from ltabayes.exact.lanes import (
     Lanes,
     exp,
     lane_of,
+    log,
     minimum,
     spread,
     sqrt,
@@ -24,8 +25,11 @@ TARGET_ACCEPTANCE = 0.87
 MOST_LEAPS = 64
 QUARTER_TURN = math.pi / 2
 """The longest step, in standard deviations. On a normal posterior it gives an independent draw."""
-LONGEST_JUMP_STEP = 0.55
-"""A jump takes plain leapfrog steps, which err even on a normal density."""
+LONGEST_LEAPFROG = 0.55
+"""Jumps and free flights take plain leapfrog steps, which err even on a normal density."""
+FAR = (4, 100)
+"""A squared distance from the metric's mean, so much for each coordinate and so much more, at which
+rotations begin to fail. There a quarter of the trajectories fly freely."""
 DIVERGED = 1_000
 """Twice the kinetic energy, beyond the usual, at which a trajectory is given up. Run backwards it
 would be given up too, so the move stays reversible."""
@@ -71,9 +75,19 @@ def _excess(variance: Lanes, power: float) -> Lanes:
 
 
 @inner
-def _rotate(cos: Lanes, sin: Lanes, x: Lanes, y: Lanes) -> None:
+def _rotate(cos: Lanes, sin: Lanes, bound: Lanes, x: Lanes, y: Lanes) -> None:
     for i in range(len(x)):
-        x[i], y[i] = cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]
+        x[i], y[i] = cos * x[i] + sin * y[i], cos * y[i] - bound * sin * x[i]
+
+
+@inner
+def _chance_of_flight(offset: Lanes, pull: Lanes) -> Lanes:
+    """It rises from 0 at the metric's mean to a half, far beyond any normal draw."""
+    far = spread(0.0)
+    for i in range(len(offset)):
+        far += offset[i] * pull[i]
+    far /= FAR[0] * len(offset) + FAR[1]
+    return 0.5 * far * far / (1 + far * far)
 
 
 @inner
@@ -146,6 +160,9 @@ def travel(
     Under the metric's normal distribution a trajectory is a rotation of `offset` and `velocity`,
     which is followed exactly. Only what the true force adds to that `pull` comes in kicks, so the
     nearer the posterior is to normal, the longer the steps can be (Shahbaba and others 2014).
+
+    Far out in a heavy tail, the kicks would have to cancel a huge pull. So there a trajectory often
+    flies freely between its kicks, and is not `bound` by the pull at all.
     """
     (length, gain), momentum, velocity = tuning, work[2], work[3]
     offset, pull = work[4], work[5]
@@ -167,19 +184,22 @@ def travel(
     # Now and then a short step lets a chain out of a narrow place.
     step *= (0.6 + 0.8 * _uniform(rng)) * where(_uniform(rng) < 0.1, 0.25, 1)
     leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * random(rng)))
-    sound = cos = sin = spread(0.0)
+    flight = _chance_of_flight(offset, pull)
+    bound, sound, cos = _uniform(rng) > flight, spread(0.0), spread(1.0)
+    sin = step = where(bound, step, minimum(step, LONGEST_LEAPFROG))
     for lane in range(LANES):
-        angle = lane_of(step, lane)
-        cos, sin = with_lane(cos, lane, math.cos(angle)), with_lane(sin, lane, math.sin(angle))
+        if lane_of(bound, lane):
+            angle = lane_of(step, lane)
+            cos, sin = with_lane(cos, lane, math.cos(angle)), with_lane(sin, lane, math.sin(angle))
     for leap in range(leaps + 1):
         kick = (1.0 if 0 < leap < leaps else 0.5) * step
         for i in range(len(z)):
-            momentum[i] += kick * (sd[i] * gradient[i] + pull[i])
+            momentum[i] += kick * (sd[i] * gradient[i] + bound * pull[i])
         _stretch(axes, variances, 1.0, momentum, velocity)
         if leap < leaps:
             sound = _watch(sound, momentum, velocity)
-            _rotate(cos, sin, offset, velocity)
-            _rotate(cos, sin, pull, momentum)
+            _rotate(cos, sin, bound, offset, velocity)
+            _rotate(cos, sin, bound, pull, momentum)
             sound = _watch(sound, momentum, velocity)
             for i in range(len(z)):
                 z[i] = where(sound < 0, work[0, i], mean[i] + sd[i] * offset[i])
@@ -188,7 +208,9 @@ def travel(
     error = sound + energy + value[0] + value[1]
     for i in range(len(z)):
         error -= 0.5 * momentum[i] * velocity[i]
-    seen[0] = _chance(error + value[2] - gate)
+    back = _chance_of_flight(offset, pull)  # the way back must make the same choice
+    choice = where(bound, (1 - back) / (1 - flight), back / flight)
+    seen[0] = _chance(error + value[2] - gate + log(choice))
     accepted = _uniform(rng) < seen[0]
     _keep(accepted, z, gradient, work)
     moved[0] = where(accepted, 0, moved[0])
@@ -244,7 +266,7 @@ def jump(
             log_ratio, lane, odds + tables.log_volume[new] - tables.log_volume[old]
         )
         usual = math.sqrt(tables.step_size[old] * tables.step_size[new])
-        step = with_lane(step, lane, min(usual, LONGEST_JUMP_STEP))
+        step = with_lane(step, lane, min(usual, LONGEST_LEAPFROG))
         for i in range(len(z)):
             momentum[i] = with_lane(momentum[i], lane, normal(rng))
     for i in range(len(z)):
@@ -252,7 +274,7 @@ def jump(
         log_ratio += 0.5 * momentum[i] * momentum[i]
     _stretch(axes, variances, -0.5, vector, white)
 
-    leaps = 1 + int(max(_leaps(tables, JUMP_LENGTH), JUMP_LENGTH / LONGEST_JUMP_STEP))
+    leaps = 1 + int(max(_leaps(tables, JUMP_LENGTH), JUMP_LENGTH / LONGEST_LEAPFROG))
     step, sound = step * (0.7 + 0.6 * _uniform(rng)), spread(0.0)
     for leap in range(leaps + 1):
         for end in range(2):

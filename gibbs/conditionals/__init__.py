@@ -24,5 +24,11 @@ def conditional_of(
     return None
 
 
+@singledispatch
+def left_undrawn(block: Block) -> list[str]:
+    """The variables of a block that even its program leaves to the Hamiltonian move."""
+    return []
+
+
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
