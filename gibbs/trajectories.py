@@ -185,7 +185,8 @@ def travel(
     step *= (0.6 + 0.8 * _uniform(rng)) * where(_uniform(rng) < 0.1, 0.25, 1)
     leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * random(rng)))
     flight = _chance_of_flight(offset, pull)
-    bound, sound, cos = _uniform(rng) > flight, spread(0.0), spread(1.0)
+    bound: Any = _uniform(rng) > flight
+    sound, cos = spread(0.0), spread(1.0)
     sin = step = where(bound, step, minimum(step, LONGEST_LEAPFROG))
     for lane in range(LANES):
         if lane_of(bound, lane):

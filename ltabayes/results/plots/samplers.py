@@ -29,6 +29,9 @@ ROWS = 30
 MOST_ASKED = 40
 """ArviZ draws no more panels than this."""
 LEAST_DRAWS = 8
+QUANTILES = (0.025, 0.25, 0.75, 0.975)
+UNLIKE = 5
+"""A parameter so many times smaller than another would be a dot on its axis."""
 TRACE = {"trace": {"linewidth": 0.5, "alpha": 0.7}}
 
 
@@ -61,22 +64,47 @@ def plot_densities(fits: Results, parameters: Parameters = None) -> Figure:
 
 
 def plot_forest(fits: Results, parameters: Parameters = None) -> Figure:
-    """Each fit's means with 50% and 95% intervals. The arguments are those of `plot_densities`."""
+    """Each fit's means with 50% and 95% intervals. The arguments are those of `plot_densities`.
+
+    Parameters of very different size get axes of their own.
+    """
     shown = _select(fits, parameters, ROWS)
-    height = 1.5 + len(shown.labels) * (0.16 + 0.08 * len(shown.draws))
-    figure = _draw(
-        arviz_plots.plot_forest,
-        "Means, with 50% and 95% intervals",
-        shown,
-        **_by_fit(shown),
-        combined=True,
-        point_estimate="mean",
-        ci_kind="eti",
-        ci_probs=(0.5, 0.95),
-        figure_kwargs={"figsize": (10, height)},
-    )
-    figure.axes[0].set_axis_off()  # it holds only the labels
-    return figure
+    ends = np.array([np.quantile(a, QUANTILES, axis=(1, 2)) for a in shown.draws.values()])
+    panels, colours = _alike_in_size(shown.labels, ends), drawing.state_colours(len(ends))
+    height = 0.4 + len(shown.labels) * (0.14 + 0.08 * len(ends)) / len(panels)
+    page = drawing.canvas(None, len(panels), (8, height), columns=1)
+    grid: Any = page.axes[0].get_gridspec()
+    grid.set_height_ratios([*map(len, panels)])
+    for axes, rows in zip(page.axes, panels, strict=True):
+        for at, (draws, colour) in enumerate(zip(shown.draws.values(), colours, strict=True)):
+            places = np.arange(len(rows)) + 0.7 * ((at + 0.5) / len(ends) - 0.5)
+            lowest, low, high, highest = ends[at][:, rows]
+            axes.hlines(places, lowest, highest, colour, lw=1)
+            axes.hlines(places, low, high, colour, lw=3)
+            axes.scatter(draws[rows].mean(axis=(1, 2)), places, 16, "white", ec=colour, zorder=3)
+        axes.set_yticks(range(len(rows)), [drawing.folded(shown.labels[row], 40) for row in rows])
+        axes.set_ylim(len(rows) - 0.5, -0.5)
+        drawing.plain_frame(axes, "bottom")
+        axes.grid(axis="x", color=drawing.FAINT)
+    return _finish(page, "Means, with 50% and 95% intervals", shown, list(shown.draws))
+
+
+def _alike_in_size(labels: list[str], ends: np.ndarray) -> list[np.ndarray]:
+    """The parameters of each panel, from the `ends` (fit, end, parameter) of their intervals."""
+    size, names = abs(ends).max(axis=(0, 1)), np.array([own.partition("[")[0] for own in labels])
+    items = np.array([own.rpartition(", ")[2] for own in labels])
+    for name, item in zip(names, items, strict=True):
+        own = names == name
+        if ends[..., own].min() >= 0 and 1 / UNLIKE < size[own].max() <= 1:  # as probabilities are
+            size[own] = 1
+        own &= items == item  # whose states belong side by side
+        size[own] = size[own].max()
+    panels, left = [], np.arange(len(labels))
+    while len(left):
+        is_small = size[left] < size[left].max() / UNLIKE
+        panels.append(left[~is_small])
+        left = left[is_small]
+    return sorted(panels, key=min)
 
 
 def plot_rank(fits: Results, parameters: Parameters = None) -> Figure:
@@ -265,7 +293,10 @@ def _draw(
     figure.set_layout_engine("constrained")
     for axes in figure.axes:
         axes.title.set_fontsize(10)
-    page = drawing.Canvas(figure, figure.axes, is_ours=True)
+    return _finish(drawing.Canvas(figure, figure.axes, is_ours=True), title, shown, key)
+
+
+def _finish(page: drawing.Canvas, title: str, shown: _Chosen, key: list[str]) -> Figure:
     if 1 < len(key) <= len(drawing.PALETTE):
         swatches = [drawing.swatch(colour) for colour in drawing.state_colours(len(key))]
         page.legend(swatches, [drawing.folded(name, 16) for name in key])

@@ -43,6 +43,19 @@ def test_densities_are_centred_on_each_fits_mean(comparison):
     np.testing.assert_allclose(means, comparison.table["mean"].loc["pi[n/a]"], atol=0.002)
 
 
+def test_a_forest_gives_parameters_of_another_size_their_own_axis():
+    truth = {"pi": [0.5, 0.5], "tau": [[0.97, 0.03], [0.2, 0.8]], "sigma": [[20, 2e-3]] * 2}
+    panel, _ = lta.simulate(**truth, mu=[[400, 0.01], [500, 0.02]], people=200, waves=3, seed=1)
+    fit = lta.sample(lta.LTA(panel, 2), seed=1)
+    shares, large, small = lta.plot_forest(fit, ["pi", "tau", "mu"]).axes
+    assert [len(axes.get_yticks()) for axes in (shares, large, small)] == [6, 2, 2]
+    draws = fit["posterior"]["mu"].to_numpy()[..., 0]
+    wide, _, means = large.collections
+    np.testing.assert_allclose(means.get_offsets()[:, 0], draws.mean(axis=(0, 1)))
+    ends = np.quantile(draws, [0.025, 0.975], axis=(0, 1)).T
+    np.testing.assert_allclose(np.array(wide.get_segments())[..., 0], ends)
+
+
 def test_traces_are_the_draws_and_carry_the_warning(model):
     fit = lta.sample(model, seed=1, draws=20)
     figure = lta.plot_trace(fit, "pi")
