@@ -19,6 +19,7 @@ from ltabayes.exact.lanes import (
     Lanes,
     have_width,
     lane_of,
+    like,
     local,
     relative,
     spread,
@@ -57,7 +58,15 @@ def backward_sampling(rng: np.random.Generator) -> Backward:
             ),
             *(
                 draw_outwards(
-                    states, s.tree, probability, emission, s.message, own, *totals, *chance
+                    states,
+                    s.tree,
+                    probability,
+                    emission,
+                    s.message,
+                    s.divisor,
+                    own,
+                    *totals,
+                    *chance,
                 )
                 for s, own in zip((early, late), arrivals, strict=True)
             ),
@@ -134,6 +143,7 @@ def draw_outwards(
     probability: Lanes,
     emission: Lanes,
     message: Lanes,
+    divisor: Lanes,
     arrivals: Lanes,
     counts: Lanes,
     people: Lanes,
@@ -146,7 +156,8 @@ def draw_outwards(
     for node in range(len(message) - 1, tree.n_roots - 1, -1):
         parent, symbol, row = tree.parent[node], tree.symbol[node], tree.row[node]
         arrived, everybody = arrivals[node], spread(0.0)
-        terms = message[parent], emission[symbol], probability[row:], message[node]
+        divided = divisor[tree.rescaled[node]] if tree.rescaled[node] else like(message, 1.0)
+        terms = message[parent], emission[symbol], probability[row:], message[node], divided
         for b in range(states):
             everybody += arrived[b]
             passed[b] = spread(0.0)
@@ -180,8 +191,8 @@ def draw_outwards(
 @inlined
 def _weight(terms: tuple[Lanes, ...], a: int, b: int) -> Lanes:
     """In proportion to the chance of state a, given that its neighbour is b."""
-    before, answers, tau, after = terms
-    return relative(before[a] * answers[a] * tau[a, b], after[b])
+    before, answers, tau, after, divided = terms
+    return relative(before[a] * answers[a] * tau[a, b], after[b] * divided)
 
 
 @inlined

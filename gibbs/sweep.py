@@ -19,7 +19,7 @@ from ltabayes.exact.likelihood import Likelihood
 from ltabayes.exact.loops import Batch, clear, convert, flat
 from ltabayes.exact.passes import Piece, expectation
 from ltabayes.exact.priors import log_prior, log_restriction, prior_terms, restriction_of
-from ltabayes.gibbs.conditionals import conditional_of, left_undrawn
+from ltabayes.gibbs.conditionals import also_moved, conditional_of
 from ltabayes.gibbs.ffbs import backward_sampling
 from ltabayes.gibbs.marginal import NOTED, Move, restore
 from ltabayes.spec.blocks.order import level_weights
@@ -84,14 +84,14 @@ class Sweep:
     def _conditionals(
         self, restrict: Program, rng: np.random.Generator
     ) -> tuple[Program, list[str]]:
-        """All conjugate draws, and the names of the variables that have none."""
+        """All conjugate draws, and the names of the variables that those are not enough for."""
         model, layout, point = self.likelihood.model, self.likelihood.layout, self.likelihood.point
         terms = prior_terms(layout)
         steps = {block: conditional_of(block, layout, terms, point, rng) for block in model.blocks}
         spoiled = {name for m in model.blocks.mixtures if not steps[m] for name in m.changes}
         steps = {b: step for b, step in steps.items() if step and not spoiled & set(b.variables)}
         draws = Program(*filter(None, steps.values()))
-        others = [n for b in model.blocks for n in (left_undrawn(b) if b in steps else b.variables)]
+        others = [n for b in model.blocks if b not in steps or also_moved(b) for n in b.variables]
         if not restrict.steps.size:
             return draws, others
         # An order cuts the conditionals off, so draws that break it are rejected.

@@ -75,9 +75,10 @@ def _excess(variance: Lanes, power: float) -> Lanes:
 
 
 @inner
-def _rotate(cos: Lanes, sin: Lanes, bound: Lanes, x: Lanes, y: Lanes) -> None:
+def _rotate(cos: Lanes, sin: Lanes, pulled: Lanes, x: Lanes, y: Lanes) -> None:
+    """In a lane that is not `pulled`, `cos` is 1, and x drifts along y for the time `sin`."""
     for i in range(len(x)):
-        x[i], y[i] = cos * x[i] + sin * y[i], cos * y[i] - bound * sin * x[i]
+        x[i], y[i] = cos * x[i] + sin * y[i], cos * y[i] - pulled * sin * x[i]
 
 
 @inner
@@ -162,7 +163,7 @@ def travel(
     nearer the posterior is to normal, the longer the steps can be (Shahbaba and others 2014).
 
     Far out in a heavy tail, the kicks would have to cancel a huge pull. So there a trajectory often
-    flies freely between its kicks, and is not `bound` by the pull at all.
+    flies freely between its kicks, and is not `pulled` at all.
     """
     (length, gain), momentum, velocity = tuning, work[2], work[3]
     offset, pull = work[4], work[5]
@@ -185,22 +186,22 @@ def travel(
     step *= (0.6 + 0.8 * _uniform(rng)) * where(_uniform(rng) < 0.1, 0.25, 1)
     leaps = 1 + int(_leaps(tables, length) * (0.4 + 1.2 * random(rng)))
     flight = _chance_of_flight(offset, pull)
-    bound: Any = _uniform(rng) > flight
+    pulled: Any = _uniform(rng) > flight
     sound, cos = spread(0.0), spread(1.0)
-    sin = step = where(bound, step, minimum(step, LONGEST_LEAPFROG))
+    sin = step = where(pulled, step, minimum(step, LONGEST_LEAPFROG))
     for lane in range(LANES):
-        if lane_of(bound, lane):
+        if lane_of(pulled, lane):
             angle = lane_of(step, lane)
             cos, sin = with_lane(cos, lane, math.cos(angle)), with_lane(sin, lane, math.sin(angle))
     for leap in range(leaps + 1):
         kick = (1.0 if 0 < leap < leaps else 0.5) * step
         for i in range(len(z)):
-            momentum[i] += kick * (sd[i] * gradient[i] + bound * pull[i])
+            momentum[i] += kick * (sd[i] * gradient[i] + pulled * pull[i])
         _stretch(axes, variances, 1.0, momentum, velocity)
         if leap < leaps:
             sound = _watch(sound, momentum, velocity)
-            _rotate(cos, sin, bound, offset, velocity)
-            _rotate(cos, sin, bound, pull, momentum)
+            _rotate(cos, sin, pulled, offset, velocity)
+            _rotate(cos, sin, pulled, pull, momentum)
             sound = _watch(sound, momentum, velocity)
             for i in range(len(z)):
                 z[i] = where(sound < 0, work[0, i], mean[i] + sd[i] * offset[i])
@@ -210,7 +211,7 @@ def travel(
     for i in range(len(z)):
         error -= 0.5 * momentum[i] * velocity[i]
     back = _chance_of_flight(offset, pull)  # the way back must make the same choice
-    choice = where(bound, (1 - back) / (1 - flight), back / flight)
+    choice = where(pulled, (1 - back) / (1 - flight), back / flight)
     seen[0] = _chance(error + value[2] - gate + log(choice))
     accepted = _uniform(rng) < seen[0]
     _keep(accepted, z, gradient, work)

@@ -25,9 +25,9 @@ def conditional_of(
 
 
 @singledispatch
-def left_undrawn(block: Block) -> list[str]:
-    """The variables of a block that even its program leaves to the Hamiltonian move."""
-    return []
+def also_moved(block: Block) -> bool:
+    """Whether a block needs the Hamiltonian move even if it has such a program."""
+    return False
 
 
 for _module in pkgutil.iter_modules(__path__):

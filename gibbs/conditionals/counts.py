@@ -14,7 +14,7 @@ from ltabayes.exact.compiled import Program, kernel
 from ltabayes.exact.lanes import LANES
 from ltabayes.exact.layout import Layout, Point
 from ltabayes.exact.priors import Terms
-from ltabayes.gibbs.conditionals import conditional_of, left_undrawn
+from ltabayes.gibbs.conditionals import also_moved, conditional_of
 from ltabayes.gibbs.variates import gamma
 from ltabayes.spec.blocks.counts import Counts, NegativeBinomial
 
@@ -34,7 +34,8 @@ def _(
     return draw_means(np.unique(pairs[mean < layout.size], axis=0), prior, *arrays, rng)
 
 
-left_undrawn.register(NegativeBinomial, lambda block: [block.dispersion.name])
+# A dispersion has no closed form, and the factors pin a large mean down.
+also_moved.register(NegativeBinomial, lambda block: True)
 
 
 @kernel

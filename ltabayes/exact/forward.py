@@ -26,11 +26,8 @@ SAFE = 1e-140
 
 
 @kernel
-def exponentiate(states: int, emission: Lanes, floats: np.ndarray, peak: Lanes) -> None:
-    """From logarithms (case, variant, state), in place: P(answers | state) = emission · e^peak.
-
-    `floats` is the same memory with no lanes, so that a loop over it can use the widest vectors.
-    """
+def take_peaks(states: int, emission: Lanes, peak: Lanes) -> None:
+    """Move each case's largest log emission from `emission` (case, variant, state) to `peak`."""
     for case in range(len(emission)):
         largest = spread(-1e300)
         for variant in range(emission.shape[1]):
@@ -40,6 +37,11 @@ def exponentiate(states: int, emission: Lanes, floats: np.ndarray, peak: Lanes) 
             for state in range(states):
                 emission[case, variant, state] -= largest
         peak[case] = largest
+
+
+@kernel
+def exponentiate(floats: np.ndarray) -> None:
+    """In place. A loop over plain floats can use wider vectors than the lanes are."""
     for i in range(len(floats)):
         floats[i] = exp(floats[i])
 

@@ -17,7 +17,8 @@ from ltabayes.exact.layout import Layout
 from ltabayes.spec.variables import Simplexes
 
 LIFT = 1e9
-"""The first odds are taken so many times, which makes log(1 + ratio) the first cut point + 21."""
+"""The first odds are taken so many times. The 1 in log(1 + ratio) then counts for nothing, and that
+coordinate is the first cut point plus a constant."""
 
 
 def spans_of(layout: Layout, chosen: np.ndarray) -> np.ndarray:

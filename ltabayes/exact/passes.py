@@ -179,13 +179,9 @@ class Piece:
     @cached_property
     def _plain(self) -> tuple[Filtered, Program, Lanes]:
         found, filtering, watched = self._filter(self.probability, self.log_emission, Lanes)
-        by_variant = self.log_emission.reshape(len(self.peak), -1, self.states, LANES)
         steps = [
-            self.blocks.fill,
-            self._fill_late,
-            forward.exponentiate(
-                self.states, by_variant, np.asarray(by_variant).ravel(), self.peak
-            ),
+            self._fill(),
+            forward.exponentiate(np.asarray(self.log_emission).ravel()),
             filtering,
         ]
         if len(watched) > len(found.likelihood):  # with divisors, small moves are unsafe too
@@ -196,7 +192,12 @@ class Piece:
         logs = self.scratch("log_table", *self.probability.shape[:2], kind=Logs)
         found, filtering, _ = self._filter(logs, self.log_emission.view(Logs), Logs)
         converted = convert(flat(self.probability), flat(logs))
-        return Program(self.blocks.fill, clear(self.peak), converted, filtering, finish(found))
+        return Program(self._fill(), converted, filtering, finish(found))
+
+    def _fill(self) -> Program:
+        by_variant = self.log_emission.reshape(len(self.peak), -1, self.states, LANES)
+        peaks = forward.take_peaks(self.states, by_variant, self.peak)
+        return Program(self.blocks.fill, self._fill_late, peaks)
 
     def _filter(
         self, probability: Lanes, emission: Lanes, kind: type

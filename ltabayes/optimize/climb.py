@@ -33,10 +33,10 @@ def climb(
     here, step, known = zeros(*there.shape[:2]), zeros(size), zeros(4)
     memory, (inverse, weights) = zeros(MEMORY, 2, size), zeros(2, MEMORY)
     starts, ends, values = objective.to_z(theta), np.empty(theta.shape), np.empty(len(theta))
-    climbing, (begun, rounds_made) = np.full(LANES, FREE), np.zeros((2, 1), np.intp)
-    lanes = map(np.asarray, (known, here, memory, inverse))
+    climbing, (begun, rounds) = np.full(LANES, FREE), np.zeros((2, 1), np.intp)
+    lanes = map(np.asarray, (known, here, inverse))
     hand_over = _hand_over(steps, starts, ends, values, climbing, begun, *lanes)
-    state = em_steps, known, here, there, step, memory, inverse, rounds_made
+    state = em_steps, known, here, there, step, memory, inverse, rounds
     one_round = Program(
         _propose(*state, weights),
         objective.evaluate,
@@ -44,9 +44,9 @@ def climb(
         hand_over,
     )
     most = 1 + MOST_WORK // (objective.likelihood.work + MEMORY * size)
-    rounds = Program(hand_over, _while_climbing(one_round, climbing, most))
+    a_while = Program(hand_over, _while_climbing(one_round, climbing, most))
     while begun[0] < len(theta) or (climbing != FREE).any():
-        rounds()
+        a_while()
     return ends, np.fmax(values, -np.inf)
 
 
@@ -71,7 +71,6 @@ def _hand_over(
     begun: np.ndarray,
     known: np.ndarray,
     here: np.ndarray,
-    memory: np.ndarray,
     inverse: np.ndarray,
 ) -> None:
     """Record the climbs that have ended, and begin others in their lanes."""

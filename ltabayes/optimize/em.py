@@ -89,9 +89,9 @@ def _to_theta(edges: np.ndarray, n_positive: int, found: Lanes, theta: Lanes) ->
 
 @kernel
 def _m_step(
-    edges: np.ndarray, n_positive: int, prior: Terms, slope: Lanes, known: Lanes, found: Lanes
+    edges: np.ndarray, n_positive: int, prior: Terms, slope: Lanes, complete: Lanes, found: Lanes
 ) -> None:
-    """From the slopes that the E step leaves, and the information of `known` states."""
+    """Fill in the rest of `found`, from the E step's slopes and `complete`-data information."""
     gradient, information, step = found[GRADIENT], found[INFORMATION], found[EM_STEP]
     # A probability grows by the people observed over those expected: counts over their sum.
     for simplex in range(len(edges) - 1):
@@ -100,13 +100,13 @@ def _m_step(
             total += slope[i]
         for i in range(edges[simplex], edges[simplex + 1]):
             p, root = found[THETA, i], found[Z, i]
-            excess, expected = slope[i] - p * total, known[i] + p * maximum(total, 0 - total)
+            excess, expected = slope[i] - p * total, complete[i] + p * maximum(total, 0 - total)
             step[i] = root * (sqrt(maximum(1 + excess / expected, 1e-12)) - 1)
             gradient[i], information[i] = 2 * excess / root, 4 * expected / (root * root)
     # Any other entry takes a Newton step, which is exact for a mean and for a variance.
     for i in range(edges[-1], len(step)):
         gradient[i], power = slope[i], abs(prior.power[i])
-        information[i] = known[i] + (prior.precision[i] + prior.shape[i] * prior.power[i])
+        information[i] = complete[i] + (prior.precision[i] + prior.shape[i] * prior.power[i])
         step[i] = slope[i] / information[i]
         if i < n_positive:
             step[i] = log(maximum(1 + power * step[i], 1e-6)) / power

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from enumeration import path_posterior
-from panels import blank_model
+from panels import blank_model, blank_panel
 from scipy.stats import binom
 
+from ltabayes import LTA, sample, simulate
 from ltabayes.exact.compiled import Program, kernel
 from ltabayes.exact.decoding import decoders
 from ltabayes.exact.lanes import LANES, zeros
@@ -101,3 +102,29 @@ def test_a_plain_sweep_lands_where_the_textbooks_does(variant):
     theirs = np.array([layout.pack(textbook.sweep(model, values, given, rng)) for _ in ours])
     for a, b in [(ours, theirs), ((ours - ours.mean(0)) ** 2, (theirs - theirs.mean(0)) ** 2)]:
         assert (abs(a.mean(0) - b.mean(0)) < 4.9 * np.sqrt((a.var(0) + b.var(0)) / trials)).all()
+
+
+@pytest.mark.parametrize("apart", [1.0, 60.0])
+@pytest.mark.parametrize("outlier", [0, 60, 1e9])
+def test_nobody_is_lost_on_logarithms_where_messages_are_rescaled(outlier, apart):
+    """Answers swing between the states, and moves are next to impossible."""
+    panel = blank_panel(6, 40, levels=(), measures=1, missing=0)
+    panel.measures[:, ::2] += apart
+    panel.measures[0, [10, 30]] += outlier
+    likelihood, tau = Likelihood(LTA(panel, 2)), np.array([[1, 1e-150], [1e-150, 1]])
+    values = {"pi": np.full(2, 0.5), "tau": tau, "mu": [[0], [apart]], "sigma": np.ones((2, 1))}
+    theta = np.tile(likelihood.layout.pack(values), (40, 1))
+    for backward in (backward_sampling(np.random.default_rng(0)), expectation):
+        (counts,) = likelihood.batch(likelihood.program(False, backward), likelihood.point.slope)(
+            theta
+        )
+        for name, total in {"pi": 6, "tau": 6 * 39}.items():
+            own = counts[:, likelihood.layout.index[name].ravel()]
+            np.testing.assert_allclose(own.sum(axis=1), total)
+
+
+def test_plain_ffbs_mixes_for_large_overdispersed_counts():
+    truth = {"pi": [0.5, 0.5], "tau": [[0.8, 0.2]] * 2, "count_dispersion": [[0.25]] * 2}
+    panel, _ = simulate(**truth, count_mean=[[1e3], [3e4]], people=100, waves=3, seed=1)
+    fit = sample(LTA(panel, 2), metropolis=False, draws=1_000, seed=1)
+    assert fit.attrs["status"] == "converged"
