@@ -6,6 +6,8 @@ mean of the matched draws, and the two steps repeat (Stephens 2000). Only relabe
 the posterior unchanged are used, so chains in truly different modes still fail R-hat.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import xarray as xr
 
@@ -21,6 +23,8 @@ MOST_DRAWS, MOST_ROUNDS, SETTLED = 3_000, 50, 0.001
 FEW_DRAWS, SAME, CLEARLY_TIGHTER = 300, 0.9, 0.4
 """The second start runs on so many draws. Unless it matches this share of them as the first did, it
 goes on with all, and wins if it gains so much in a draw's normal log density."""
+FAR_APART = 1.0
+"""In posterior standard deviations: a gap between two runs that no Monte Carlo error explains."""
 OTHER_DRAWS = ("prior", "warmup", "sample_stats_prior")
 
 
@@ -45,6 +49,16 @@ def align(model: LTA, values: Values) -> Values:
         draws[name] = np.where((signed @ axis)[:, None] < 0, -signed, signed)
     draws = number_states(model, symmetry, draws)
     return {name: draws[name].reshape(values[name].shape) for name in shapes}
+
+
+def are_far_apart(runs: Sequence[np.ndarray]) -> bool:
+    """Whether runs' features (draw, ..., state, feature) differ plainly, whatever their labels.
+
+    Such runs are aligned each by itself. Together, a wrong one would scramble a right one's labels.
+    """
+    ranked = [np.sort(features, axis=-2) for features in runs]
+    gaps, spread = np.ptp([r.mean(0) for r in ranked], 0), np.max([r.std(0) for r in ranked], 0)
+    return bool((gaps > FAR_APART * spread + 1e-9).any())
 
 
 def with_labels_of(fit: xr.DataTree, model: LTA, before: Values, after: Values) -> xr.DataTree:

@@ -140,12 +140,25 @@ def _orders(runs: Sequence[Mapping[str, Entry]]) -> list[np.ndarray]:
     ranked = np.sort(features, axis=1)
     noise = np.sqrt(ranked.var(axis=0).mean(axis=0)) + 1e-9 * np.ptp(ranked, axis=(0, 1))
     features = (features - features.mean(axis=(0, 1))) / np.maximum(noise, 1e-100)
+    ends = np.cumsum([a * b for a, b in shapes])[:-1]
+    if alignment.are_far_apart(each := np.split(features, ends)):
+        return _in_step([_orders([run])[0] for run in runs], each)
     sharpest = features[..., features.var(axis=(0, 1)).argmax()]
     order = alignment.match(features, sharpest, np.ones((1, *[features.shape[1]] * 2), bool))
-    parts = np.split(order, np.cumsum([a * b for a, b in shapes])[:-1])
+    parts = np.split(order, ends)
     kept = np.array([np.bincount(own, minlength=order.shape[1]) for own in parts[0].T])
     numbering = np.argsort(linear_sum_assignment(-kept)[1])
     return [own[:, numbering].reshape(*shape, -1) for own, shape in zip(parts, shapes, strict=True)]
+
+
+def _in_step(found: list[np.ndarray], features: list[np.ndarray]) -> list[np.ndarray]:
+    """Runs' own relabellings, each renumbered as a whole to match the first."""
+    means = [
+        np.take_along_axis(own, order.reshape(len(own), -1, 1), axis=1).mean(axis=0)
+        for order, own in zip(found, features, strict=True)
+    ]
+    numberings = (linear_sum_assignment(-means[0] @ mean.T)[1] for mean in means)
+    return [order[..., numbering] for order, numbering in zip(found, numberings, strict=True)]
 
 
 def _features(entries: list[Entry]) -> np.ndarray:

@@ -22,8 +22,10 @@ EXPLAINED = 0.85
 """A cause must account for this share of the difference."""
 MOSTLY = 0.7
 """A correlation, or a share of the difference, that makes a pattern."""
-NEGLIGIBLE = 0.02
+NEGLIGIBLE = 0.04
 """A variable that holds less of the difference is not where it comes from."""
+STAYING = 0.2
+"""The share of a matrix's change that its diagonal must hold, for that to be about staying."""
 OTHER_SPREAD = 1.1
 """The least ratio of standard deviations that is called wider."""
 MOST_BLOCKS = 3
@@ -92,7 +94,8 @@ def _way(pair: Pair, variable: Variable) -> str:
     (before, after), ways = pair.means(variable), {}
     if variable.dims[-2:] == STATE_DIMS[1:]:
         stays = (after - before).diagonal(axis1=-2, axis2=-1)
-        ways["has more staying", "has less staying"] = _along(stays, np.ones_like(stays))
+        if np.sum(stays**2) > STAYING * np.sum((after - before) ** 2):
+            ways["has more staying", "has less staying"] = _along(stays, np.ones_like(stays))
     if variable.parts:
         even = np.concatenate(
             [np.full(p.stop - p.start, 1 / (p.stop - p.start)) for p in variable.parts]
@@ -165,8 +168,9 @@ def _transposed(pair: Pair) -> Iterator[str]:
         kept = np.vdot(one, other) / max(np.vdot(one, one), np.vdot(other, other))
         # Transposed at one of its uses, a matrix loses some asymmetry and drags the rest along.
         share = pair.share_in(variable)
-        lost = share > NEGLIGIBLE and kept < (MOSTLY if share < EXPLAINED else 0)
-        if lost and np.sum((one - other) ** 2) / 4 > np.sum(change**2) / 10:
+        skew = np.sum((one - other) ** 2) / 4 / np.sum(change**2)
+        lost = kept < (MOSTLY if share < EXPLAINED else 0) and skew > 1 / 10
+        if share > NEGLIGIBLE and (lost or skew > MOSTLY):
             yield (
                 f"A likely cause is a transposed matrix: the runs disagree on which way people "
                 f"move. Check that each use of {variable.name} has the present state as its row."
@@ -211,13 +215,15 @@ def _prior(pair: Pair) -> Iterator[str]:
 
 
 def _jumpy(pair: Pair) -> Iterator[str]:
-    """Only staying differs."""
+    """Little but staying differs."""
     for variable in pair.matrices:
-        stays = np.subtract(*pair.means(variable)).diagonal(axis1=-2, axis2=-1)
-        if pair.share_in(variable) > EXPLAINED and np.ptp(np.sign(stays)) == 0:
+        stays = (change := np.subtract(*pair.means(variable))).diagonal(axis1=-2, axis2=-1)
+        alike = np.ptp(np.sign(stays)) == 0 and np.sum(stays**2) > STAYING * np.sum(change**2)
+        if pair.share_in(variable) > EXPLAINED and alike:
             yield (
-                f"Little else differs, so {pair.names[int(stays.sum() > 0)]} may draw each wave's "
-                f"state by itself, and not whole paths; or the priors of {variable.name} differ."
+                f"Most of it is in staying, so {pair.names[int(stays.sum() > 0)]} may draw each "
+                f"wave's state by itself, and not whole paths; or the priors of {variable.name} "
+                "differ."
             )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ltabayes.comparisons import any_draws, plain_draws
-from ltabayes.comparisons.alignment import align, with_labels_of
+from ltabayes.comparisons.alignment import align, are_far_apart, with_labels_of
 from ltabayes.comparisons.convergence import too_divergent
 from ltabayes.comparisons.design_effects import corrected, uncorrected
 from ltabayes.comparisons.diagnostics import Diagnostics, diagnose
@@ -16,8 +16,9 @@ from ltabayes.comparisons.inference_data import model_of, pooled, values_of
 from ltabayes.comparisons.same_model import mismatch
 from ltabayes.data.errors import InputError
 from ltabayes.exact.likelihood import total_log_likelihood
-from ltabayes.spec.labels import follow
+from ltabayes.spec.labels import follow, state_features
 from ltabayes.spec.model import LTA
+from ltabayes.spec.symmetry import find_symmetry
 from ltabayes.spec.variables import (
     STATE_DIMS,
     Real,
@@ -81,7 +82,7 @@ class Runs:
 
 
 def runs_of_model(fits: Mapping[str, xr.DataTree]) -> Runs:
-    """Fits of one `LTA`, aligned as one long chain so that none of them is favoured."""
+    """Fits of one `LTA`, under one labelling."""
     for name, fit in fits.items():
         if "ltabayes_format" not in getattr(fit, "attrs", {}):
             raise InputError(
@@ -102,7 +103,7 @@ def runs_of_model(fits: Mapping[str, xr.DataTree]) -> Runs:
     posteriors = {name: plain_draws.posterior_of(fit, repr(name)) for name, fit in fits.items()}
     draws = {name: values_of(fit, model) for name, fit in fits.items()}
     flat = [pooled(values) for values in draws.values()]
-    joint = align(model, {v: np.concatenate([own[v] for own in flat]) for v in model.variables})
+    joint = _aligned(model, flat)
     if model.state_names:
         joint = follow(model, joint, pooled(draws[leader]))
     edges, aligned, totals = np.cumsum([0, *(len(own["pi"]) for own in flat)]), {}, {}
@@ -123,6 +124,19 @@ def runs_of_model(fits: Mapping[str, xr.DataTree]) -> Runs:
     variables = model.variables | _variables(matched[first], values, STATE_DIMS)
     shown = {name: corrected(fit) for name, fit in aligned.items()}
     return _examined(shown, variables, values, totals, model)
+
+
+def _aligned(model: LTA, runs: list[Values]) -> Values:
+    """Runs (draw, ...) end to end. Aligned as one long chain, none of them is favoured."""
+
+    def joined(parts: list[Values]) -> Values:
+        return {name: np.concatenate([own[name] for own in parts]) for name in model.variables}
+
+    by = find_symmetry(model).by
+    if not are_far_apart([state_features(model, own, by) for own in runs]):
+        return align(model, joined(runs))
+    first, *others = (align(model, own) for own in runs)
+    return joined([first, *(follow(model, own, first) for own in others)])
 
 
 def _is_parameter(array: xr.DataArray) -> bool:

@@ -18,6 +18,10 @@ from ltabayes.spec.variables import complements
 
 MOST_UNSEEN = 0.5
 """Fits agree only if a shift of this many posterior standard deviations would have shown."""
+PSEUDO = (
+    "The comparison is of the draws before their correction for the survey's design, so do not "
+    "report its intervals."
+)
 MOST_NAMED = 5
 
 
@@ -78,9 +82,10 @@ def compare(
     tests = _test_table(found, labels)
     unseen = np.max([pair.unseen(alpha / len(tests)) for pair in found.values()], axis=(0, 1))
     verdict, sentences = _decide(examined, tests, alpha, unseen)
+    is_surveyed = bool(examined.model and examined.model.panel.survey)
     return Comparison(
         verdict=verdict,
-        explanation=" ".join(sentences + _remarks(runs)),
+        explanation=" ".join(sentences + _remarks(runs) + [PSEUDO] * is_surveyed),
         table=_parameter_table(runs, tests, labels),
         diagnostics=pd.DataFrame([_overview(run) for run in runs.values()], list(runs)),
         tests=tests,

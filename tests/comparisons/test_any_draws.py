@@ -128,6 +128,28 @@ def test_a_shift_and_a_transposed_matrix_are_caught_and_named():
     assert "transposed" in lta.compare({"a": draws(0), "b": turned}, state_dims=DIMS).explanation
 
 
+def test_a_reversed_cycle_of_moves_is_called_transposed_and_not_a_change_in_staying():
+    turned, cycle = draws(1), np.roll(np.eye(3), 1, axis=1)
+    turned["posterior/tau"].values += 0.01 * (cycle - cycle.T)
+    explanation = lta.compare({"a": draws(0), "b": turned}, state_dims=DIMS).explanation
+    assert "transposed" in explanation
+    assert "staying" not in explanation
+
+
+def test_a_run_that_is_far_wrong_does_not_scramble_a_right_ones_labels():
+    def run(seed, means, sd, staying):
+        rng = np.random.default_rng(seed)
+        stays = rng.beta(20 * np.array(staying), 20 - 20 * np.array(staying), (4, 500, 3))
+        return {"rate": rng.normal(means, sd, (4, 500, 3)), "stay": stays}
+
+    right = run(0, [13, 20, 30], 1, [0.85, 0.8, 0.7])
+    wrong = run(1, [17, 19, 30], 4, [0.9, 0.15, 0.4])
+    for given in ({"right": right, "wrong": wrong}, {"wrong": wrong, "right": right}):
+        result = lta.compare(given, state_dims=["rate_dim_0", "stay_dim_0"])
+        assert result.verdict == "disagree"
+        assert result.table["sd"].filter(like="rate", axis=0)["right"].max() < 1.1
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

@@ -170,6 +170,7 @@ def test_outside_draws_and_compared_fits_are_corrected_once(fit, model):
         np.testing.assert_allclose(outside.posterior["tau"], fit.posterior["tau"], atol=1e-6)
     comparison = lta.compare({"one": fit, "other": lta.sample(model, seed=2, progressbar=False)})
     assert comparison.verdict == "agree"
+    assert "before their correction" in comparison.explanation
     shown = comparison.idata["one"].posterior["tau"]
     np.testing.assert_allclose(shown, fit.posterior["tau"], atol=1e-6)
 

@@ -137,8 +137,8 @@ def plot_checks(checks: Fit | pd.DataFrame, *, ax: Where = None) -> Figure:
         panel.set_title(f"{CHECKS.get(kind, kind)}: {flagged}", fontsize=10, loc="left")
     page.axes[-1].set_xlabel("Observed less expected, in standard deviations")
     note = (
-        "About 1 statistic in 20 falls outside the band by chance. A diamond is flagged even "
-        "after correcting for their number."
+        "About 1 statistic in 20 falls outside the band by chance, and related ones do so "
+        "together. Only a diamond is flagged after correcting for their number."
     )
     return page.finish("Predictive checks", table.attrs, [note, *remedies_in(table)])
 

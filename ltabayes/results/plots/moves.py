@@ -20,6 +20,8 @@ from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA
 
 SHADES = LinearSegmentedColormap.from_list("probability", ["#FFFFFF", "#9DB4CE", "#1F3552"])
+NARROW = 0.01
+"""A matrix with a narrower interval, whose ends could round alike, gets a third decimal."""
 MOST_ANNOTATED = 16
 MOST_ARROWS = 24
 NODE = 0.36
@@ -87,6 +89,8 @@ def _shape(matrix: pd.DataFrame) -> tuple[int, int]:
 def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray, has_intervals: bool) -> None:
     states, (origins, destinations) = len(allowed), _shape(table)
     cells = table[["mean", "lower", "upper"]].to_numpy().reshape(origins, destinations, 3)
+    widths = cells[..., 2] - cells[..., 1]
+    form = ".3f" if ((widths > 0) & (widths < NARROW)).any() else ".2f"
     edges = (np.arange(count + 1) - 0.5 for count in (destinations, origins))
     ax.pcolormesh(*edges, cells[..., 0], cmap=SHADES, vmin=0, vmax=1, ec="#DDDDDD", lw=0.5)
     for origin, destination in np.ndindex(origins, destinations):
@@ -98,9 +102,11 @@ def _heatmap(ax: Axes, table: pd.DataFrame, allowed: np.ndarray, has_intervals: 
             style: dict[str, Any] = {"color": ink_on(SHADES(mean)), "in_layout": False}
             style |= {"ha": "center", "va": "center", "textcoords": "offset points"}
             place = (destination, origin)
-            ax.annotate(f"{mean:.2f}", place, (0, 4 * has_intervals), fontsize=11, **style)
+            ax.annotate(format(mean, form), place, (0, 4 * has_intervals), fontsize=11, **style)
             if has_intervals:
-                ax.annotate(f"[{lower:.2f}, {upper:.2f}]", place, (0, -8), fontsize=7, **style)
+                ends = f"[{lower:{form}}, {upper:{form}}]"
+                ends = ends.replace("0.", ".") if form == ".3f" else ends  # to be no wider
+                ax.annotate(ends, place, (0, -8), fontsize=7, **style)
     thickness = 0.012 * states + 0.03
     for state, colour in enumerate(state_colours(states)[:origins]):
         ax.add_patch(Rectangle((-0.5, state - 0.48), -thickness, 0.96, fc=colour, lw=0))

@@ -28,6 +28,8 @@ MOST_LABELS = 0.42
 """The share of a panel's width that the labels of its rows may take."""
 GROWTH, MOST_STEPS = 1.15, 6
 """While rows overlap, the figure grows taller by this factor, so many times at most."""
+SPARE_ROWS = 2
+"""A panel that lists rows takes the height of so many more."""
 GAP = 0.06
 """Inches."""
 
@@ -101,14 +103,17 @@ def _stack(figure: Figure, axes: list[Axes], ratio: float) -> tuple[int, float, 
         return columns, ratio, 1.0
     more = math.ceil(len(axes) / fewer)
     fewer = math.ceil(len(axes) / more)
-    grid = figure.add_gridspec(more, fewer)
+    heights = np.ones(more)
+    if fewer == 1 and all(ax.yaxis_inverted() and ax.get_aspect() == "auto" for ax in axes):
+        heights = np.array([len(ax.get_yticks()) + SPARE_ROWS for ax in axes])  # lists of rows
+    grid = figure.add_gridspec(more, fewer, height_ratios=heights)
     for ax in set(figure.axes) - set(axes):
         figure.delaxes(ax)
     for position, ax in enumerate(axes):
         ax.set_subplotspec(grid[position])
         if len(ax.get_shared_y_axes().get_siblings(ax)) > 1:
             ax.tick_params(labelleft=True)
-    return fewer, ratio * columns / fewer, more / rows
+    return fewer, ratio * columns / fewer, heights.sum() / heights.max() / rows
 
 
 def _zoom(figure: Figure) -> None:

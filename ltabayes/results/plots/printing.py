@@ -19,7 +19,7 @@ from ltabayes.sampling.storage import check_destination, writing
 
 WIDTHS = {"column": 3.3, "page": 6.85}
 """In inches: 84 and 174 mm."""
-NARROWEST, WIDEST = 2, 30
+NARROWEST, WIDEST, TALLEST_PAGE = 2, 30, 12
 FORMATS = (".pdf", ".svg", ".png", ".tif", ".tiff")
 """EPS is not among them, as it cannot show one band or ribbon through another."""
 DPI = 600
@@ -43,7 +43,7 @@ def save_figure(
         ``.pdf`` and ``.svg`` are vector files, and ``.png`` and ``.tif`` have 600 dots an inch.
     width : "column", "page" or inches, optional
         A column is 84 mm and a page 174 mm. The figure is laid out afresh, with no text under 6
-        points. A warning says if its labels do not fit.
+        points. A warning says if its labels do not fit, or if it is taller than any page.
     greyscale : bool
         Each state gets a grey of its own, and its line a dash.
     overwrite : bool
@@ -64,11 +64,17 @@ def printed(figure: Figure, name: str, width: float | str | None, greyscale: boo
     if (suffix := Path(name).suffix.lower()) not in FORMATS:
         raise InputError(f"A figure's name must end in one of {', '.join(FORMATS)}, not {name!r}.")
     own, has_room = for_print(figure, width, greyscale)
-    if not has_room:
-        warnings.warn(
-            f"Some labels of {name} do not fit at this width. Make it wider, or shorten them.",
-            skip_file_prefixes=(str(Path(__file__).parents[2]),),
-        )
+    height = own.get_figheight()
+    faults = {
+        f"Some labels of {name} do not fit at this width. Make it wider, or shorten them.": (
+            not has_room
+        ),
+        f"{name} is {height:.0f} inches tall, which no page holds. Make it wider.": (
+            width is not None and height > TALLEST_PAGE
+        ),
+    }
+    for fault in filter(faults.get, faults):
+        warnings.warn(fault, skip_file_prefixes=(str(Path(__file__).parents[2]),))
     content = io.BytesIO()
     options: Any = {"pil_kwargs": {"compression": "tiff_lzw"}} if ".tif" in suffix else {}
     # Publishers refuse the Type 3 fonts that Matplotlib would embed.

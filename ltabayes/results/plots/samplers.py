@@ -66,7 +66,7 @@ def plot_densities(fits: Results, parameters: Parameters = None) -> Figure:
 def plot_forest(fits: Results, parameters: Parameters = None) -> Figure:
     """Each fit's means with 50% and 95% intervals. The arguments are those of `plot_densities`.
 
-    Parameters of very different size get axes of their own.
+    Probabilities, and parameters of very different size, get axes of their own.
     """
     shown = _select(fits, parameters, ROWS)
     ends = np.array([np.quantile(a, QUANTILES, axis=(1, 2)) for a in shown.draws.values()])
@@ -93,13 +93,13 @@ def _alike_in_size(labels: list[str], ends: np.ndarray) -> list[np.ndarray]:
     """The parameters of each panel, from the `ends` (fit, end, parameter) of their intervals."""
     size, names = abs(ends).max(axis=(0, 1)), np.array([own.partition("[")[0] for own in labels])
     items = np.array([own.rpartition(", ")[2] for own in labels])
+    is_share = np.zeros(len(labels), dtype=bool)
     for name, item in zip(names, items, strict=True):
         own = names == name
-        if ends[..., own].min() >= 0 and 1 / UNLIKE < size[own].max() <= 1:  # as probabilities are
-            size[own] = 1
+        is_share[own] = ends[..., own].min() >= 0 and 1 / UNLIKE < size[own].max() <= 1
         own &= items == item  # whose states belong side by side
         size[own] = size[own].max()
-    panels, left = [], np.arange(len(labels))
+    panels, left = [np.flatnonzero(is_share)] * bool(is_share.any()), np.flatnonzero(~is_share)
     while len(left):
         is_small = size[left] < size[left].max() / UNLIKE
         panels.append(left[~is_small])

@@ -255,7 +255,7 @@ def estimate(row: Any, decimals: int | None = None, shares: bool = True) -> str:
     is_moment = getattr(row, "level", "") in ("mean", "sd")
     is_probability = shares and not (is_moment or hasattr(row, "median"))
     if decimals is None:
-        decimals = 2 + (has_error and is_probability)
+        decimals = 2 + (is_probability and (has_error or width < 0.01))  # or both ends round alike
         while not is_probability and width * 10**decimals < 3 and decimals < 12:
             decimals += 1  # the units of a predictor or an item can make its numbers small
     form = ".3g" if abs(centre) >= 1e5 or width >= 1e5 else f"z.{decimals}f"

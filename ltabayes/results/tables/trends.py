@@ -14,22 +14,29 @@ from ltabayes.results.tables.common import (
     needs_lasting,
     needs_no_time,
     needs_waves,
+    plausible,
     unpack,
 )
+from ltabayes.results.tables.decoded import row_by_row
 from ltabayes.results.tables.population import (
+    MOST_DISTINCT,
     affordable,
     empty_state_notes,
     occupancy,
+    population,
     population_of,
+    stand_ins,
 )
 from ltabayes.results.tables.rates import Time, timed_durations, timed_prevalence
 from ltabayes.results.tables.scenarios import At, scenario_phrase, scenarios
 from ltabayes.spec.arguments import refuse, whole_number
 from ltabayes.spec.blocks.chain import Design
 from ltabayes.spec.model import LTA
-from ltabayes.spec.variables import Coords, Values
+from ltabayes.spec.variables import Coords, Values, mean_draw, take_draws
 
 MAX_HORIZON = 1_000
+NOTABLE, CHANCE = 0.05, 4
+"""A gap between two shares is remarked on if it is this wide, and so many standard errors."""
 
 
 def prevalence(
@@ -38,6 +45,7 @@ def prevalence(
     """The share of people in each state, indexed by ([group], wave, state).
 
     These are the model's shares for people like the sample's, those who dropped out included.
+    A note says if people's own answers depart far from them.
     ``by_group=False`` pools the groups. `at` works as in `transitions`, and holds at every wave.
 
     With visit times, `time` takes the place of the wave: some times since the first visit, by
@@ -51,8 +59,33 @@ def prevalence(
     draws, axes = prevalence_draws(model, values, at, by_group)
     table = existing(model, intervals(draws, index_along(model, axes, axes), prob, fit))
     where = scenario_phrase(model, model.blocks.chain, at) if at else ""
-    description = f"The share of people in each state at each wave{where}."
-    return finish(table, fit, description, empty_state_notes(model, values))
+    description = f"The model's share of people in each state at each wave{where}."
+    notes = empty_state_notes(model, values) + ([] if at else _misfit_notes(model, values))
+    return finish(table, fit, description, notes)
+
+
+def _misfit_notes(model: LTA, values: Values) -> list[str]:
+    """A note if people's own answers put them elsewhere than one matrix of moves can."""
+    panel, histories = model.panel, model.histories
+    if panel.n_waves < 3 or model.transitions == "by_wave":
+        return []
+    rows, people = histories.rows, histories.weight * (panel.respondents[histories.rows] > 0)
+    effective = panel.represented.sum() ** 2 / (panel.represented @ panel.weight)  # Kish's
+    if len(rows) > MOST_DISTINCT:
+        few, people = stand_ins(people, MOST_DISTINCT)
+        rows, effective = rows[few], min(effective, MOST_DISTINCT)
+    some, typical = model.take(rows), take_draws(mean_draw(plausible(values)), None)
+    found = np.average(row_by_row(some, typical), axis=0, weights=people)
+    implied = occupancy(model, typical, population(some.design, people))[0][0, 0]
+    chance = CHANCE * np.sqrt(implied * (1 - implied) / effective)
+    gaps = abs(found - implied) * (abs(found - implied) > chance)
+    if gaps.max() < NOTABLE:
+        return []
+    return [
+        "These shares follow from the fitted moves, and people's own answers depart from them by "
+        f"over {100 * NOTABLE:g} points, most at wave {panel.waves[gaps.max(axis=1).argmax()]}. "
+        'Moves may differ between waves: try transitions="by_wave", or a covariate of time.'
+    ]
 
 
 def prevalence_draws(

@@ -91,3 +91,16 @@ def test_a_pdf_is_a_vector_file_of_the_width_with_fonts_that_publishers_take(tmp
         lta.save_figure(figure, tmp_path / "narrow.pdf", width=2)
     bare = lta.plot_transitions(known_fit("base")[2], prob=None)
     assert for_print(bare, 2, greyscale=False)[1]
+
+
+def test_stacked_lists_take_the_height_of_their_rows_and_a_tall_figure_warns(tmp_path):
+    figure, (long, short) = pyplot.subplots(1, 2, figsize=(9, 16))
+    for axes, rows in ((long, 60), (short, 4)):
+        axes.set_yticks(range(rows))
+        axes.invert_yaxis()
+    pyplot.close(figure)
+    long, short = for_print(figure, "column", False)[0].axes
+    assert long.bbox.height > 5 * short.bbox.height
+    figure.set_figheight(30)
+    with pytest.warns(UserWarning, match="no page holds"):
+        lta.save_figure(figure, tmp_path / "tall.pdf", width="column")

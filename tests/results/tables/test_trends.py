@@ -122,3 +122,18 @@ def test_the_commonest_paths_of_a_long_panel_never_move():
     common = lta.common_paths(fit_of(model, [values]), top=2)
     assert [set(label.split(" > ")) for label in common.index] == [{"1"}, {"2"}]
     assert common["mean"].iloc[0] == pytest.approx(values["pi"][0] * 0.999**399)
+
+
+@pytest.mark.parametrize("people", [400, 5_000])
+def test_prevalence_says_when_one_matrix_cannot_follow_the_answers(people):
+    stay, leave = [[0.95, 0.05], [0.05, 0.95]], [[0.4, 0.6], [0.05, 0.95]]
+    truth = {"pi": [0.9, 0.1], "delta": [[[0.9, 0.1]] * 4, [[0.1, 0.9]] * 4]}
+
+    def notes(tau, **options):
+        panel, _ = lta.simulate(**truth, tau=tau, people=people, waves=5, seed=1)
+        best = lta.maximum_likelihood(lta.LTA(panel, 2, **options), starts=4, seed=1)
+        return " ".join(lta.prevalence(best).attrs["notes"])
+
+    assert "most at wave 4" in notes([stay, stay, stay, leave])
+    assert not notes([stay, stay, stay, leave], transitions="by_wave")
+    assert not notes(leave)
