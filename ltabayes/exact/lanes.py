@@ -9,6 +9,7 @@ the same sums and products, more slowly and without underflow.
 import math
 import operator
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from numba.extending import (
     lower_builtin,
     models,
     overload,
-    register_jitable,
     register_model,
     type_callable,
 )
@@ -141,9 +141,25 @@ add_bits = _operation(
     lambda b, x, y: b.bitcast(b.add(*(b.bitcast(n, _BITS) for n in (x, y))), _FLOATS)
 )
 
+
+def _polynomial(coefficients: list[float]) -> Any:
+    """Its terms are summed in pairs, and those in pairs, so that the processor can overlap them."""
+    add, times = _arithmetic("fadd"), _arithmetic("fmul")
+
+    def emit(builder: Any, x: Any) -> Any:
+        terms = list(map(x.type, coefficients))
+        while len(terms) > 1:
+            pairs = zip_longest(terms[::2], terms[1::2])
+            terms = [add(builder, a, times(builder, b, x)) if b else a for a, b in pairs]
+            x = times(builder, x, x)
+        return terms[0]
+
+    return _operation(emit)
+
+
+_exp_series = _polynomial([1 / math.factorial(n) for n in range(12)])
+_log_series = _polynomial([2 / n for n in range(1, 24, 2)])
 _FUSED: Any = {"forceinline": True, "fastmath": {"contract"}}
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12))
-_LOG_SERIES = tuple(2 / n for n in range(1, 24, 2))
 _LOG_2 = 0.693147180369123816490, 1.90821492927058770002e-10  # in two parts, the first exact
 _WHOLE = 2.0**52 + 1023  # adding it rounds a float, and leaves an exponent in its last bits
 
@@ -178,24 +194,12 @@ def like(array: Any, x: Any) -> Any:
     return x
 
 
-@register_jitable(**_FUSED)
-def _series(c: tuple[float, ...], x: Any) -> Any:
-    """A polynomial of twelve terms, grouped so that the processor can overlap them."""
-    square = x * x
-    fourth = square * square
-    low, middle = (
-        c[0] + c[1] * x + square * (c[2] + c[3] * x),
-        c[4] + c[5] * x + square * (c[6] + c[7] * x),
-    )
-    return low + fourth * (middle + fourth * (c[8] + c[9] * x + square * (c[10] + c[11] * x)))
-
-
 @overload(exp, _FUSED, strict=False)
 def _exp(x: Any) -> Any:
     def implementation(x: Any) -> Any:  # exp(x) = 2^n · exp(r), for a small remainder r
         shifted = minimum(x, 709.0) * (1 / math.log(2)) + _WHOLE
         n = shifted - _WHOLE
-        total = _series(_EXP_SERIES, x - n * _LOG_2[0] - n * _LOG_2[1])
+        total = _exp_series(x - n * _LOG_2[0] - n * _LOG_2[1])
         return where(x < -708.0, 0.0, where(x > 709.0, math.inf, total * _power_of_two(shifted)))
 
     return implementation
@@ -207,7 +211,7 @@ def _log(x: Any) -> Any:
         high = _mantissa(x) > math.sqrt(2)
         m, n = _mantissa(x) * (1 - high * 0.5), _exponent(x) - _WHOLE + high
         s = (m - 1) / (m + 1)
-        result = where(x < math.inf, s * _series(_LOG_SERIES, s * s) + n * math.log(2), x)
+        result = where(x < math.inf, s * _log_series(s * s) + n * math.log(2), x)
         return where(x < 2.0**-1022, -math.inf, result)
 
     return implementation if x is _LANES else lambda x: spread(x)
