@@ -61,7 +61,8 @@ def started(args: Namespace) -> Iterator[Workers]:
                 processes[-1].start()
                 theirs.close()
             else:
-                threading.Thread(target=_work, args=(engine, theirs), daemon=True).start()
+                arguments = engine, theirs, overlap and len(engines) > 1
+                threading.Thread(target=_work, args=arguments, daemon=True).start()
         yield Workers(lines, overlap)
     finally:
         for process in processes:
@@ -100,7 +101,7 @@ def _work_apart(engine: str, line: Connection) -> None:
     _work(engine, line)
 
 
-def _work(engine: str, line: Connection) -> None:
+def _work(engine: str, line: Connection, has_help: bool = False) -> None:
     """Receive a model and options. Send (done, planned) now and then, and last a fit or error."""
 
     def report(done: int, planned: int) -> None:
@@ -113,11 +114,23 @@ def _work(engine: str, line: Connection) -> None:
         try:
             from ltabayes.sampling.sample import sample
 
+            if has_help:
+                _compile_sweep(model)
             line.send(sample(model, engine, **options, log_likelihood=False, progressbar=report))
         except InputError as error:
             line.send(error)
         except Exception:
             line.send(RuntimeError(f"The {engine} engine failed.\n{traceback.format_exc()}"))
+
+
+def _compile_sweep(model: LTA) -> None:
+    """The Gibbs engine's own kernels come first, as the other process compiles the search's."""
+    import numpy as np
+
+    from ltabayes.exact.likelihood import Likelihood
+    from ltabayes.gibbs.sweep import Sweep
+
+    Sweep(Likelihood(model.take(np.arange(1))), np.random.default_rng(0), marginal=True)
 
 
 def fits_as_they_finish(
