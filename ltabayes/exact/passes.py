@@ -179,11 +179,7 @@ class Piece:
     @cached_property
     def _plain(self) -> tuple[Filtered, Program, Lanes]:
         found, filtering, watched = self._filter(self.probability, self.log_emission, Lanes)
-        steps = [
-            self._fill(),
-            forward.exponentiate(np.asarray(self.log_emission).ravel()),
-            filtering,
-        ]
+        steps = [self.fill(), filtering]
         if len(watched) > len(found.likelihood):  # with divisors, small moves are unsafe too
             steps.append(convert(flat(self.probability), watched[len(found.factors) :]))
         return found, Program(*steps), watched
@@ -192,9 +188,15 @@ class Piece:
         logs = self.scratch("log_table", *self.probability.shape[:2], kind=Logs)
         found, filtering, _ = self._filter(logs, self.log_emission.view(Logs), Logs)
         converted = convert(flat(self.probability), flat(logs))
-        return Program(self._fill(), converted, filtering, finish(found))
+        return Program(self._fill_logs(), converted, filtering, finish(found))
 
-    def _fill(self) -> Program:
+    def fill(self) -> Program:
+        """Work out `probability`, and the emissions in the place of `log_emission`."""
+        return Program(
+            self._fill_logs(), forward.exponentiate(np.asarray(self.log_emission).ravel())
+        )
+
+    def _fill_logs(self) -> Program:
         by_variant = self.log_emission.reshape(len(self.peak), -1, self.states, LANES)
         peaks = forward.take_peaks(self.states, by_variant, self.peak)
         return Program(self.blocks.fill, self._fill_late, peaks)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import entr
 
 from ltabayes.exact.decoding import Decoder
+from ltabayes.exact.lanes import LANES
 from ltabayes.exact.likelihood import Frame, pieces_of
 from ltabayes.exact.passes import Scratch
 from ltabayes.results.tables.common import n_draws
@@ -52,14 +53,13 @@ class Paths(Decoder):
     def filled(self, draws: Values) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Each draw's table of moves, emissions (row, wave, component, state) and weights."""
         piece, frame = self._piece, self._frame
-        tables = self._batch(piece.blocks.fill, piece.probability, piece.log_emission)
-        for draw in range(n_draws(draws)):
-            values = take_draws(draws, draw)
-            table, log_emission = tables(frame.layout.pack(values)[None])
-            log_emission = log_emission.reshape(self._shape)
-            emission = np.exp(log_emission - log_emission.max(axis=(2, 3), keepdims=True))
-            weights = np.array([component.weight for component in frame.model.components(values)])
-            yield table.reshape(-1, piece.states), emission, weights
+        tables = self._batch(piece.fill(), piece.probability, piece.log_emission)
+        theta, components = frame.layout.pack(draws), frame.model.components(draws)
+        weights = np.transpose([np.broadcast_to(own.weight, len(theta)) for own in components])
+        for start in range(0, len(theta), LANES):
+            some = slice(start, start + LANES)
+            for table, emission, own in zip(*tables(theta[some]), weights[some], strict=True):
+                yield table.reshape(-1, piece.states), emission.reshape(self._shape), own
 
     def chains(self, draws: Values) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
         """`_given_answers` at each draw."""
