@@ -113,6 +113,7 @@ class GibbsChains:
         atlas = Atlas(first.likelihood, first.density, first.chosen)
         if first.move and not self._marginal:  # the shape of the conditional, not of the posterior
             first.start(self._theta[:LANES])
+            first.share_trajectories()
             tuning = Tuning(
                 [first_metric(atlas, atlas.laplace(self._theta[0]), first.rng)], np.ones(1)
             )

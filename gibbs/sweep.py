@@ -105,6 +105,12 @@ class Sweep:
         self.likelihood.theta[:] = theta.T
         self.ffbs()
 
+    def share_trajectories(self) -> None:
+        """Give all lanes the first one's, so that the conditional `density` is one function."""
+        for piece in self.likelihood.pieces:
+            for counts in (piece.counts, piece.people):
+                counts[:] = counts[..., :1]
+
 
 def _slopes(likelihood: Likelihood, rough: LTA | None) -> Program:
     """The likelihood's slopes, or a rough model's. Any force leaves a trajectory exact,

@@ -215,7 +215,7 @@ def test_the_fit_is_saved_before_the_report_can_fail(run, monkeypatch):
 def test_one_engines_failure_does_not_lose_the_others_fit(run, monkeypatch, tmp_path):
     work = workers._work
     monkeypatch.setattr(
-        workers, "_work", lambda e, line: work(e, line) if e == "gibbs" else line.close()
+        workers, "_work", lambda e, line, _: work(e, line) if e == "gibbs" else line.close()
     )
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     code, text = run(f"{FIT} --engine both --cores 1")

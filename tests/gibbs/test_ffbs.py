@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from enumeration import path_posterior
-from panels import blank_model, blank_panel
+from panels import blank_model, blank_panel, simulated_model
 from scipy.stats import binom
 
 from ltabayes import LTA, sample, simulate
@@ -123,8 +123,15 @@ def test_nobody_is_lost_on_logarithms_where_messages_are_rescaled(outlier, apart
             np.testing.assert_allclose(own.sum(axis=1), total)
 
 
-def test_plain_ffbs_mixes_for_large_overdispersed_counts():
+@pytest.mark.parametrize("seed", range(3))
+def test_plain_ffbs_mixes_for_large_overdispersed_counts(seed):
     truth = {"pi": [0.5, 0.5], "tau": [[0.8, 0.2]] * 2, "count_dispersion": [[0.25]] * 2}
     panel, _ = simulate(**truth, count_mean=[[1e3], [3e4]], people=100, waves=3, seed=1)
-    fit = sample(LTA(panel, 2), metropolis=False, draws=1_000, seed=1)
+    fit = sample(LTA(panel, 2), metropolis=False, budget=3_000, seed=seed)
+    assert fit.attrs["status"] == "converged"
+
+
+def test_plain_ffbs_mixes_for_effects_although_the_chains_have_other_trajectories():
+    model, _ = simulated_model("item_covariates", people=200)
+    fit = sample(model, metropolis=False, ess=400, budget=10_000, seed=1)
     assert fit.attrs["status"] == "converged"
