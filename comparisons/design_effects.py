@@ -12,6 +12,8 @@ estimator is just J, the design's covariance of the total score. Three things am
 - J is widened by Student's t, for designs of few units.
 """
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from scipy.special import ndtri, stdtrit
@@ -34,9 +36,9 @@ off a curved ridge, where the curvature says nothing of the draws."""
 HALVINGS = 20
 
 
-def has_design(fit: xr.DataTree) -> bool:
+def has_design(fit: Any) -> bool:
     """Whether a fit's panel has a survey's design."""
-    return "weight" in fit.children.get("panel", ())
+    return "panel" in fit and "weight" in fit["panel"]
 
 
 def corrected(fit: xr.DataTree) -> xr.DataTree:

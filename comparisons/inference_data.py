@@ -50,7 +50,7 @@ def build_fit(
     return xr.DataTree.from_dict(groups | stored.groups_of(panel))
 
 
-def model_of(fit: xr.DataTree) -> LTA:
+def model_of(fit: Any) -> LTA:
     """The model, with its panel, that a fit is a fit of."""
     if "ltabayes_format" not in getattr(fit, "attrs", {}):
         raise InputError(

@@ -37,10 +37,23 @@ MOST_NAMED = 20
 class MaximumLikelihood:
     """The best fit that the search found. Tables, figures and `save` take it in place of a fit.
 
-    `tree` holds all of it, with the model and the panel as in a fit.
+    It has `groups` and `attrs` as a fit has, with the model and the panel among them.
     """
 
-    tree: xr.DataTree
+    groups: dict[str, xr.Dataset]
+    attrs: dict[Any, Any]
+    """As in a fit: `seed`, `status` and `warning`; which `errors` these are; and with the sandwich,
+    the `scaling_correction` of the log-likelihood."""
+
+    @classmethod
+    def from_tree(cls, tree: xr.DataTree) -> "MaximumLikelihood":
+        """The inverse of `tree`."""
+        return cls({name: node.to_dataset() for name, node in tree.children.items()}, tree.attrs)
+
+    @property
+    def tree(self) -> xr.DataTree:
+        """All of it in one object, as it is saved."""
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=self.attrs), **self.groups})
 
     @property
     def log_likelihood(self) -> float:
@@ -63,22 +76,22 @@ class MaximumLikelihood:
     @property
     def maxima(self) -> tuple[float, ...]:
         """The log-likelihoods of the distinct local maxima reached, best first."""
-        return tuple(self["maxima"]["log_likelihood"].to_numpy().tolist())
+        return tuple(self.groups["maxima"]["log_likelihood"].to_numpy().tolist())
 
     @property
     def reached(self) -> int:
         """How many starts reached the best maximum."""
-        return int(self["maxima"]["reached"][0])
+        return int(self.groups["maxima"]["reached"][0])
 
     @property
     def estimates(self) -> xr.Dataset:
         """The model's variables, labelled and numbered as in a posterior."""
-        return self["estimates"].to_dataset()
+        return self.groups["estimates"].copy()
 
     @property
     def standard_errors(self) -> xr.Dataset:
         """Shaped like `estimates`: 0 if fixed or on the boundary, and NaN if `unidentified`."""
-        return self["standard_errors"].to_dataset()
+        return self.groups["standard_errors"].copy()
 
     @property
     def unidentified(self) -> tuple[str, ...]:
@@ -97,40 +110,31 @@ class MaximumLikelihood:
     @property
     def steps(self) -> Steps:
         """The values from which `ltabayes.optimize.delta` gives any function's standard error."""
-        return Steps({str(name): a.to_numpy() for name, a in self["steps"].data_vars.items()})
+        return Steps(
+            {str(name): a.to_numpy() for name, a in self.groups["steps"].data_vars.items()}
+        )
 
     @property
     def spread(self) -> np.ndarray:
         """The standard deviation along each of `steps`."""
-        return self["steps"]["spread"].to_numpy()
+        return self.groups["steps"]["spread"].to_numpy()
 
     @property
     def degrees_of_freedom(self) -> float:
         """Of intervals and tests: a design's units less its strata, and otherwise infinite."""
         return float(self.attrs.get("degrees_of_freedom", np.inf))
 
-    @property
-    def attrs(self) -> dict[Any, Any]:
-        """As in a fit: `seed`, `status` and `warning`; which `errors` these are; and with the
-        sandwich, the `scaling_correction` of the log-likelihood.
-        """
-        return self.tree.attrs
-
-    @attrs.setter
-    def attrs(self, attrs: dict[Any, Any]) -> None:
-        self.tree.attrs = attrs
-
     def copy(self) -> "MaximumLikelihood":
         """The same result, with attributes of its own."""
-        return MaximumLikelihood(self.tree.copy())
+        return MaximumLikelihood(dict(self.groups), dict(self.attrs))
 
     def __contains__(self, group: str) -> bool:
-        return group in self.tree
+        return group in self.groups
 
     def __getitem__(self, group: str) -> Any:
         if group == "posterior":
             raise InputError("This needs a posterior, and maximum likelihood has none. Use sample.")
-        return self.tree[group]
+        return xr.DataTree(self.groups[group])
 
     def __repr__(self) -> str:
         return (
@@ -210,14 +214,13 @@ def maximum_likelihood(
 
     maxima = {"log_likelihood": ("maximum", best.maxima), "reached": ("maximum", best.reached)}
     groups = {
-        "/": xr.Dataset(attrs=attrs),
         "estimates": xr.Dataset(named(best.values), axes),
         "standard_errors": xr.Dataset(named(sd), axes),
         "steps": xr.Dataset(named(steps, "step"), {"spread": ("step", spread)}),
         "maxima": xr.Dataset(maxima),
         "panel": stored.rows_of(model.panel.only(model.predictors)),
     }
-    result = MaximumLikelihood(xr.DataTree.from_dict(groups))
+    result = MaximumLikelihood(groups, attrs)
     if layout.size > MOST_ENTRIES:
         warnings.warn(f"Over {MOST_ENTRIES:,} parameters get no standard errors.", stacklevel=2)
     elif any(np.isnan(own).any() for own in sd.values()):

@@ -40,7 +40,7 @@ def name_states[Fit: (xr.DataTree, MaximumLikelihood)](
     >>> fit = name_states(fit, order=["regular", "occasional", "none"])
     """
     if isinstance(fit, MaximumLikelihood):
-        return MaximumLikelihood(name_states(fit.tree, names, order))
+        return MaximumLikelihood.from_tree(name_states(fit.tree, names, order))
     old = model_of(fit)
     positions = _positions(old, order)
     if names is None and positions == sorted(positions):

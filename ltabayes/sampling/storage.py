@@ -127,4 +127,4 @@ def load(path: str | os.PathLike[str]) -> Any:
     fit = read_netcdf(path)
     if "ltabayes_format" not in fit.attrs:
         raise InputError(f"{path} is not an ltabayes fit. Bring other draws in with from_draws.")
-    return MaximumLikelihood(fit) if fit.attrs.get("engine") == ENGINE else fit
+    return MaximumLikelihood.from_tree(fit) if fit.attrs.get("engine") == ENGINE else fit

@@ -23,9 +23,8 @@ def as_steps(fit: MaximumLikelihood, solution: Solution) -> tuple[MaximumLikelih
     """The means at further steps, along the outcome's own error; and a fit with their spread."""
     means, root = solution.means, square_root(solution.covariance)
     steps = xr.Dataset(coords={"spread": ("step", np.append(fit.spread, np.ones(len(root))))})
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.attrs), "steps": steps})
     further = means[0] + STEP * root.reshape(-1, *means.shape[1:])
-    return MaximumLikelihood(tree), np.vstack([means, further])
+    return MaximumLikelihood({"steps": steps}, fit.attrs), np.vstack([means, further])
 
 
 def as_draws(

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ltabayes.comparisons.convergence import ConvergenceWarning
 from ltabayes.comparisons.diagnostics import diagnose
@@ -28,7 +27,6 @@ from ltabayes.results.tables.common import (
     described,
     intervals,
     is_lasting,
-    tree_of,
     unpack,
 )
 from ltabayes.results.tables.population import affordable, occupancy, population_of
@@ -275,7 +273,7 @@ def methods(
     else:
         sentences += [
             f"The priors were {listing([f'{n} ~ {text}' for n, text in priors.items()])}.",
-            *(_sampling(name, tree_of(fit), model) for name, fit in fits.items()),
+            *(_sampling(name, fit, model) for name, fit in fits.items()),
             "State labels were aligned across draws before they were summarised.",
             "Intervals are 95% equal-tailed posterior intervals.",
         ]
@@ -328,7 +326,7 @@ def _maximising(fit: MaximumLikelihood) -> str:
     )
 
 
-def _sampling(name: str, fit: xr.DataTree, model: LTA) -> str:
+def _sampling(name: str, fit: Any, model: LTA) -> str:
     sampler = SAMPLERS.get(fit.attrs["engine"], "an outside sampler, whose priors are assumed")
     if fit.attrs["engine"] == "gibbs" and model.panel.is_weighted:
         sampler = "Hamiltonian Monte Carlo with the states summed out"

@@ -52,18 +52,13 @@ def fits_of(results: Results) -> tuple[dict[str, Any], Comparison | None]:
         results = next(iter(results.values())) if len(results) == 1 else compare(results)
     if isinstance(results, Comparison):
         return results.idata, results
-    model_of(tree_of(results))
+    model_of(results)
     return {results.attrs["engine"]: results}, None
-
-
-def tree_of(fit: Fit) -> xr.DataTree:
-    """The groups and attributes of either kind of fit."""
-    return fit.tree if isinstance(fit, MaximumLikelihood) else fit
 
 
 def described(given: LTA | Fit) -> LTA:
     """A model, or a fit's."""
-    return given if isinstance(given, LTA) else model_of(tree_of(given))
+    return given if isinstance(given, LTA) else model_of(given)
 
 
 def unpack(fit: Fit, most: int | None = None) -> tuple[LTA, Values]:
@@ -72,7 +67,7 @@ def unpack(fit: Fit, most: int | None = None) -> tuple[LTA, Values]:
     Maximum likelihood has `Steps` in their place, which only `intervals` can turn into a spread.
     Given `most`, it has just the estimate.
     """
-    model = model_of(tree_of(fit))
+    model = model_of(fit)
     if isinstance(fit, MaximumLikelihood):
         values = plausible(fit.steps) if most else fit.steps
     else:
@@ -186,7 +181,7 @@ def intervals(
             columns = {"mean": draws.mean(0), "sd": draws.std(0), "lower": lower, "upper": upper}
         centres = {"median": np.median(draws, axis=0)} if median else {}
         words = f"Posterior {'medians' if median else 'means'} and {{}} intervals"
-    if fit is not None and has_design(tree_of(fit)):
+    if fit is not None and has_design(fit):
         ignored = fit.attrs.get("errors") == "observed"
         words += ", ignoring the survey's design" if ignored else ", for the survey's design"
     table = pd.DataFrame(centres | columns, index=index)
