@@ -86,6 +86,10 @@ def _along(change: np.ndarray, pattern: np.ndarray) -> float:
     )
 
 
+def _is_in_staying(change: np.ndarray) -> bool:
+    return bool(np.sum(change.diagonal(axis1=-2, axis2=-1) ** 2) > STAYING * np.sum(change**2))
+
+
 def _way(pair: Pair, variable: Variable) -> str:
     """The plainest words that fit the change in one variable."""
     means, spreads = pair.of("mean", variable), pair.of("spread", variable)
@@ -94,7 +98,7 @@ def _way(pair: Pair, variable: Variable) -> str:
     (before, after), ways = pair.means(variable), {}
     if variable.dims[-2:] == STATE_DIMS[1:]:
         stays = (after - before).diagonal(axis1=-2, axis2=-1)
-        if np.sum(stays**2) > STAYING * np.sum((after - before) ** 2):
+        if _is_in_staying(after - before):
             ways["has more staying", "has less staying"] = _along(stays, np.ones_like(stays))
     if variable.parts:
         even = np.concatenate(
@@ -218,7 +222,7 @@ def _jumpy(pair: Pair) -> Iterator[str]:
     """Little but staying differs."""
     for variable in pair.matrices:
         stays = (change := np.subtract(*pair.means(variable))).diagonal(axis1=-2, axis2=-1)
-        alike = np.ptp(np.sign(stays)) == 0 and np.sum(stays**2) > STAYING * np.sum(change**2)
+        alike = np.ptp(np.sign(stays)) == 0 and _is_in_staying(change)
         if pair.share_in(variable) > EXPLAINED and alike:
             yield (
                 f"Most of it is in staying, so {pair.names[int(stays.sum() > 0)]} may draw each "

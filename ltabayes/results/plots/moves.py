@@ -11,7 +11,7 @@ from matplotlib.patches import Circle, FancyArrowPatch, Rectangle
 
 from ltabayes.results.plots import drawing
 from ltabayes.results.plots.drawing import Where, folded, ink_on, state_colours
-from ltabayes.results.tables.common import Fit, described, needs_lasting, state_label
+from ltabayes.results.tables.common import NARROW, Fit, described, needs_lasting, state_label
 from ltabayes.results.tables.margins import transitions
 from ltabayes.results.tables.rates import Time
 from ltabayes.results.tables.scenarios import At
@@ -20,8 +20,6 @@ from ltabayes.spec.arguments import check_probability
 from ltabayes.spec.model import LTA
 
 SHADES = LinearSegmentedColormap.from_list("probability", ["#FFFFFF", "#9DB4CE", "#1F3552"])
-NARROW = 0.01
-"""A matrix with a narrower interval, whose ends could round alike, gets a third decimal."""
 MOST_ANNOTATED = 16
 MOST_ARROWS = 24
 NODE = 0.36

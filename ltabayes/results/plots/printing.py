@@ -4,6 +4,7 @@ import copy
 import io
 import os
 import warnings
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -54,8 +55,8 @@ def save_figure(
     """
     path = check_destination(path, overwrite)
     content = printed(figure, path.name, width, greyscale)
-    with writing(path, overwrite) as partial:
-        partial.write_bytes(content)
+    with writing(path, overwrite) as unfinished:
+        unfinished.write_bytes(content)
     return path
 
 
@@ -64,17 +65,11 @@ def printed(figure: Figure, name: str, width: float | str | None, greyscale: boo
     if (suffix := Path(name).suffix.lower()) not in FORMATS:
         raise InputError(f"A figure's name must end in one of {', '.join(FORMATS)}, not {name!r}.")
     own, has_room = for_print(figure, width, greyscale)
-    height = own.get_figheight()
-    faults = {
-        f"Some labels of {name} do not fit at this width. Make it wider, or shorten them.": (
-            not has_room
-        ),
-        f"{name} is {height:.0f} inches tall, which no page holds. Make it wider.": (
-            width is not None and height > TALLEST_PAGE
-        ),
-    }
-    for fault in filter(faults.get, faults):
-        warnings.warn(fault, skip_file_prefixes=(str(Path(__file__).parents[2]),))
+    warn = partial(warnings.warn, skip_file_prefixes=(str(Path(__file__).parents[2]),))
+    if not has_room:
+        warn(f"Some labels of {name} do not fit at this width. Make it wider, or shorten them.")
+    if width is not None and (height := own.get_figheight()) > TALLEST_PAGE:
+        warn(f"{name} is {height:.0f} inches tall, which no page holds. Make it wider.")
     content = io.BytesIO()
     options: Any = {"pil_kwargs": {"compression": "tiff_lzw"}} if ".tif" in suffix else {}
     # Publishers refuse the Type 3 fonts that Matplotlib would embed.

@@ -14,7 +14,14 @@ import pandas as pd
 from ltabayes.data.describe import rounded
 from ltabayes.optimize.maximum import MaximumLikelihood
 from ltabayes.results.report.privacy import SmallCells
-from ltabayes.results.tables.common import Fit, NoMeaning, described, part_label, state_label
+from ltabayes.results.tables.common import (
+    NARROW,
+    Fit,
+    NoMeaning,
+    described,
+    part_label,
+    state_label,
+)
 from ltabayes.results.tables.effects import contrast_of, odds_ratios
 from ltabayes.results.tables.entropy import DEFINITIONS, average_probabilities, entropy
 from ltabayes.results.tables.margins import initial_states, transitions
@@ -255,7 +262,7 @@ def estimate(row: Any, decimals: int | None = None, shares: bool = True) -> str:
     is_moment = getattr(row, "level", "") in ("mean", "sd")
     is_probability = shares and not (is_moment or hasattr(row, "median"))
     if decimals is None:
-        decimals = 2 + (is_probability and (has_error or width < 0.01))  # or both ends round alike
+        decimals = 2 + (is_probability and (has_error or width < NARROW))
         while not is_probability and width * 10**decimals < 3 and decimals < 12:
             decimals += 1  # the units of a predictor or an item can make its numbers small
     form = ".3g" if abs(centre) >= 1e5 or width >= 1e5 else f"z.{decimals}f"

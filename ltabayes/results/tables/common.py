@@ -40,6 +40,8 @@ UNIDENTIFIED = (
     "its whole range."
 )
 AGAINST_ORDER = "The maximum lies against the states' order, and standard errors hold it there."
+NARROW = 0.01
+"""A probability with a narrower interval gets a third decimal, or both ends could round alike."""
 
 
 class NoMeaning(InputError):
